@@ -12,12 +12,12 @@ FIXTURES = Path(__file__).resolve().parents[1] / "fixtures"
 
 
 def test_the_current_format_has_a_fixture():
-    assert (FIXTURES / f"format-{FORMAT}" / "manifest.json").exists()
+    assert list(FIXTURES.glob(f"format-{FORMAT}/*/manifest.json"))
 
 
 def test_format_1(tmp_path):
     """Four people in four arms, with a scripted tier, and a priced model tier that a loopback server played."""
-    results = marketsim.load(shutil.copytree(FIXTURES / "format-1", tmp_path / "run"))
+    results = marketsim.load(shutil.copytree(FIXTURES / "format-1" / "journalled", tmp_path / "run"))
     rows = {"markets": 4, "agents": 16, "items": 48, "wants": 48, "fits": 48, "owns": 32}
     rows |= {"turns": 79, "events": 163, "deals": 19, "calls": 20, "negotiations": 0}
     assert {table: getattr(results, table).height for table in rows} == rows
