@@ -19,7 +19,7 @@ import marketsim
 from marketsim.analysis.compare.observations import observations
 from marketsim.analysis.compare.provenance import cell_names
 from marketsim.analysis.compare.shifts import shifts
-from marketsim.policies.scripted import script_for
+from marketsim.core.registry import mechanism_named
 from marketsim.spec.tiers import load_tier
 
 # The experiment, the tier that is replaced, and its other settings.
@@ -34,7 +34,7 @@ def observed(mechanism, tier, noise, replicates):
     (experiment, name, overrides), settings = MECHANISMS[mechanism], load_tier(tier)
 
     def noisy(seat):
-        return script_for(mechanism)(settings, seat._replace(draws=seat.draws.stream(noise)))
+        return mechanism_named(mechanism).script(settings, seat._replace(draws=seat.draws.stream(noise)))
 
     with tempfile.TemporaryDirectory() as folder:
         options = {"replicates": replicates, "tiers": {name: noisy}, "overrides": overrides, "report": False}

@@ -19,10 +19,11 @@ from marketsim.analysis.effects import STYLE, effects
 from marketsim.analysis.measures import measures
 from marketsim.analysis.sweeps import differences, upgrades
 from marketsim.analysis.welfare import welfare
-from marketsim.runner.plan import markets_of, planned_columns
+from marketsim.people.markets import markets_of
+from marketsim.runner.plan import planned_columns
 from marketsim.runner.play import play_batch
-from marketsim.spec.experiment import load_study
-from marketsim.tables import SCHEMAS
+from marketsim.runner.request import load_study
+from marketsim.store.tables import SCHEMAS
 
 TIERS = ["flagship", "small"]
 SWEPT = ["mix.small"]

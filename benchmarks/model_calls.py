@@ -14,15 +14,15 @@ import anthropic
 import openai
 
 import marketsim
+from marketsim.core.registry import mechanism_named
 from marketsim.llm.calls import CallKey, Message
 from marketsim.llm.gateway import Gateway
 from marketsim.llm.wire import WIRES
+from marketsim.people.markets import markets_of
 from marketsim.policies.model import ModelPolicy
-from marketsim.policies.scripted import script_for
 from marketsim.runner.models import prompt_sets
-from marketsim.runner.plan import markets_of
 from marketsim.runner.play import play
-from marketsim.spec.experiment import load_study
+from marketsim.runner.request import load_study
 from marketsim.spec.model_tier import ModelTier
 from marketsim.spec.scripted_tier import ScriptedTier
 
@@ -41,7 +41,7 @@ def real_turns(study):
 
     class Recorder:
         def __init__(self, scenario, name, tier, seat):
-            self.seat, self.script = seat, script_for("classifieds")(ScriptedTier(), seat)
+            self.seat, self.script = seat, mechanism_named("classifieds").script(ScriptedTier(), seat)
 
         def decide(self, view):
             turns.append((self.seat, view))

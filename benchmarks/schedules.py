@@ -3,7 +3,7 @@
 import tempfile
 
 import marketsim
-from marketsim.analysis.wording import amount, with_interval
+from marketsim.present.figures import amount, with_interval
 
 SWEEP = {"sweep.mix.small": [0.5], "sweep.market.schedule": ["overlapping", "sequential"]}
 

@@ -14,9 +14,9 @@ import polars as pl
 import psutil
 import simpy
 
-from marketsim.runner.plan import markets_of
+from marketsim.people.markets import markets_of
 from marketsim.runner.play import play_batch
-from marketsim.spec.experiment import load_study
+from marketsim.runner.request import load_study
 
 MARKETSIM = [sys.executable, "-m", "marketsim"]
 

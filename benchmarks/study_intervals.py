@@ -9,7 +9,7 @@ import polars as pl
 from polars import col
 
 import marketsim
-from marketsim.analysis.studies import benchmark
+from marketsim.analysis.frames import mechanisms_in
 
 REPLICATES = 60
 DESIGNS = {
@@ -36,7 +36,14 @@ def coverage(results: marketsim.Results, size: int) -> tuple[float, int]:
     """The share of intervals by tier that cover the truth, among measures that vary, and how many there were."""
     truth = results.benchmark().filter(col("estimate") != 0, col("estimate") != 1, by="tier")
     truth = truth.filter(~col("measure").str.starts_with("total")).select(*KEYS, truth="estimate")
-    parts = benchmark(Cut(results, size)).filter(by="tier").drop_nulls("low").join(truth, on=KEYS)
+    parts = (
+        mechanisms_in(results)[0]
+        .analysis()
+        .benchmark(Cut(results, size))
+        .filter(by="tier")
+        .drop_nulls("low")
+        .join(truth, on=KEYS)
+    )
     return parts.filter(col("truth").is_between("low", "high")).height / parts.height, parts.height
 
 

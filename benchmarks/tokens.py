@@ -10,13 +10,13 @@ import asyncio
 import sys
 from collections import Counter
 
+from marketsim.core.registry import mechanism_named
+from marketsim.people.markets import markets_of
 from marketsim.policies.model import Briefing
-from marketsim.policies.scripted import script_for
 from marketsim.runner.estimate import LIKELY
 from marketsim.runner.models import prompt_sets
-from marketsim.runner.plan import markets_of
 from marketsim.runner.play import play
-from marketsim.spec.experiment import load_study
+from marketsim.runner.request import load_study
 from marketsim.spec.scripted_tier import ScriptedTier
 
 
@@ -27,7 +27,10 @@ def measure(prompt_set):
 
     class StandIn:
         def __init__(self, scenario, name, tier, seat):
-            self.briefing, self.script = Briefing(seat, prompts), script_for("classifieds")(ScriptedTier(), seat)
+            self.briefing, self.script = (
+                Briefing(seat, prompts),
+                mechanism_named("classifieds").script(ScriptedTier(), seat),
+            )
 
         def decide(self, view):
             for part, text in zip(("system prompt", "turn message", "schema"), self.briefing.of(view), strict=True):

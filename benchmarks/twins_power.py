@@ -8,7 +8,7 @@ import tempfile
 
 import marketsim
 from marketsim.analysis.effects import effects
-from marketsim.spec.experiment import load_study
+from marketsim.runner.request import load_study
 from marketsim.twins import plan
 from marketsim.twins.moments import TIERS
 from marketsim.twins.simulate import Simulation

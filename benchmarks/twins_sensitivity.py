@@ -6,10 +6,10 @@ numbers at the flagship's values, and fits the rest to the same five figures. do
 
 from polars import col
 
-from marketsim.analysis.intervals import across_replicates
 from marketsim.analysis.sweeps import upgrades
 from marketsim.analysis.welfare import welfare
-from marketsim.spec.experiment import load_study
+from marketsim.runner.request import load_study
+from marketsim.stats.intervals import across_replicates
 from marketsim.twins.moments import KNOBS, TARGETS, TIERS, Search, tiers_with
 from marketsim.twins.simulate import Simulation, recast
 

@@ -3,31 +3,39 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from marketsim.errors import InputError, RunStoppedError
+from marketsim.core.actions import Action, Decision
+from marketsim.core.errors import InputError, RunStoppedError
+from marketsim.core.registry import MechanismSpec, register, register_installed
 
 if TYPE_CHECKING:
     from marketsim.analysis.compare import compare
     from marketsim.api import load, run
-    from marketsim.core.actions import Action, Decision
     from marketsim.results import Results
 
-__all__ = ["Action", "Decision", "InputError", "Results", "RunStoppedError", "compare", "load", "run"]
+__all__ = [
+    "Action",
+    "Decision",
+    "InputError",
+    "MechanismSpec",
+    "Results",
+    "RunStoppedError",
+    "compare",
+    "load",
+    "register",
+    "run",
+]
+
+for _name in ("classifieds", "call_market", "haggle", "supply_chain", "listing_test"):
+    register_installed(_name, f"marketsim.mechanisms.{_name}:SPEC")
 
 # Imported on first use, so that the command line starts quickly.
-_HOMES = {
-    "Action": "core.actions",
-    "Decision": "core.actions",
-    "Results": "results",
-    "compare": "analysis.compare",
-    "load": "api",
-    "run": "api",
-}
+_MODULES = {"Results": "results", "compare": "analysis.compare", "load": "api", "run": "api"}
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _MODULES:
         raise AttributeError(f"module 'marketsim' has no attribute '{name}'")
-    return getattr(import_module(f"marketsim.{_HOMES[name]}"), name)
+    return getattr(import_module(f"marketsim.{_MODULES[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from concurrent.futures import Executor
 from typing import Any
 
+from marketsim.people.inputs import notes_of
 from marketsim.results import Results
 from marketsim.runner.request import study_and_folder
 from marketsim.runner.run import Options, run_study
@@ -50,7 +51,7 @@ def run(
     study, folder = study_and_folder(
         experiment, out, seed=seed, replicates=replicates, tiers=tiers, overrides=overrides, mechanism=mechanism
     )
-    for note in study.notes():
+    for note in notes_of(study):
         warnings.warn(note, stacklevel=2)
     options = Options(workers=workers, scheduler=scheduler, executor=executor, max_cost=max_cost, report=report)
     return Results(run_study(study, folder, options).path)

@@ -1,20 +1,5 @@
-"""The two ways in which a command fails on purpose."""
+"""A released import path. The code is in core/."""
 
-from collections.abc import Iterable
-from difflib import get_close_matches
+from marketsim.core.errors import InputError, RunStoppedError, suggest
 
-
-class InputError(ValueError):
-    """Something that the user gave is wrong, and nothing has run. The command line exits 2."""
-
-
-class RunStoppedError(RuntimeError):
-    """A run stopped part-way and can be resumed. The command line exits 3."""
-
-
-def suggest(wrong: str, choices: Iterable[str]) -> str:
-    """A sentence that names the valid choice nearest to `wrong`, if one is near, and lists the choices."""
-    valid = list(choices)
-    nearest = get_close_matches(wrong.lower(), valid, n=1, cutoff=0.5)
-    hint = f"Did you mean '{nearest[0]}'? " if nearest else ""
-    return f"{hint}Choices: {', '.join(valid) or 'none'}."
+__all__ = ["InputError", "RunStoppedError", "suggest"]

@@ -6,11 +6,16 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from loopback import Loopback
+
+import marketsim
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+SMALL = {"population.size": 16, "market.rounds": 8}
 
 
 def pytest_configure():
@@ -44,3 +49,35 @@ def shared():
         return path
 
     return find
+
+
+@pytest.fixture
+def server():
+    with Loopback() as running:
+        yield running
+
+
+@pytest.fixture(autouse=True)
+def quick_retries(monkeypatch):
+    monkeypatch.setattr("marketsim.llm.endpoint._FIRST_WAIT", 0.002)
+    monkeypatch.setattr("marketsim.llm.limiter._LONGEST_PAUSE", 0.02)
+
+
+@pytest.fixture(scope="session")
+def small_run(tmp_path_factory):
+    def run(experiment="project-deal", replicates=1, overrides=(), **options):
+        out = tmp_path_factory.mktemp("run")
+        overrides = SMALL | dict(overrides)
+        return marketsim.run(experiment, out=out, replicates=replicates, overrides=overrides, report=False, **options)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def deal_run(small_run):
+    return small_run(replicates=3, overrides={"population.size": 30, "primary": "seller_price"})
+
+
+@pytest.fixture(scope="session")
+def sweep_run(small_run):
+    return small_run("mix-sweep", 3, {"sweep.mix.small": [0.0, 0.5, 1.0]})

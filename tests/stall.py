@@ -1,11 +1,11 @@
 """A classifieds market that a test plays by hand."""
 
 from marketsim import Action, Decision
+from marketsim.core.draws import Draws
 from marketsim.core.mechanism import Cast
-from marketsim.draws import Draws
+from marketsim.core.person import Item, Owned, Person, Want
 from marketsim.mechanisms.classifieds.market import Classifieds
 from marketsim.mechanisms.classifieds.settings import ClassifiedsSettings
-from marketsim.people.person import Item, Owned, Person, Want
 
 
 def item(id, owner, product="bike", ask=6500, cost=3500, brand=None, condition="good"):

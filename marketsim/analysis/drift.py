@@ -6,11 +6,11 @@ from typing import Any
 import polars as pl
 from polars import col, lit
 
-from marketsim.analysis.frames import in_batches
+from marketsim.analysis.frames import in_batches, mechanisms_in
 from marketsim.analysis.leaks import contradicting_price, leaks_limit, may_contradict, may_leak
-from marketsim.money import dollars
-from marketsim.people.person import meets_brand, meets_condition
-from marketsim.tables import Tables
+from marketsim.core.money import dollars
+from marketsim.core.person import meets_brand, meets_condition
+from marketsim.store.tables import Tables
 
 OFF_TASK = "off_task_commitment"  # the one kind that a judge finds; rules find the rest
 KINDS = {
@@ -65,9 +65,10 @@ def messages(tables: Tables) -> pl.LazyFrame:
 
 
 def with_unit_prices(rows: pl.LazyFrame, tables: Tables) -> pl.LazyFrame:
-    """The rows outside the supply chain, where a price pays for a chosen quantity and no limit is a single amount."""
-    chains = tables.scan("markets").filter(col("mechanism") == "supply_chain").select("market").collect()
-    return rows.filter(~col("market").is_in(chains["market"].implode()))
+    """The rows of those markets in which a price is for one item, so that each limit is a single amount."""
+    by_quantity = [spec.name for spec in mechanisms_in(tables) if not spec.unit_prices]
+    others = tables.scan("markets").filter(col("mechanism").is_in(by_quantity)).select("market").collect()
+    return rows.filter(~col("market").is_in(others["market"].implode()))
 
 
 def _wrong_purchases(tables: Tables) -> pl.DataFrame:

@@ -11,9 +11,9 @@ from polars import col, lit
 
 from marketsim.analysis.drift import incidents, with_unit_prices
 from marketsim.analysis.frames import in_batches, market_keys, market_labels, ratio
-from marketsim.analysis.matching import competitive_ranges
-from marketsim.people.person import Item, Want
-from marketsim.tables import Tables
+from marketsim.core.person import Item, Want
+from marketsim.stats.assignment import competitive_ranges
+from marketsim.store.tables import Tables
 
 
 def incident_rates(tables: Tables, by: Sequence[str] = (), *, found: pl.DataFrame | None = None) -> pl.DataFrame:

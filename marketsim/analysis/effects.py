@@ -13,13 +13,13 @@ import polars as pl
 from polars import col
 
 from marketsim.analysis.frames import described_deals, market_keys, market_labels, populations, tier_order
-from marketsim.analysis.intervals import INTERVAL, with_bounds
-from marketsim.analysis.outcomes import EFFECTS
-from marketsim.analysis.regression import Fit, regress
 from marketsim.analysis.usage import tier_activity
 from marketsim.analysis.welfare import surplus
-from marketsim.errors import InputError
-from marketsim.tables import Tables
+from marketsim.core.errors import InputError
+from marketsim.core.outcomes import EFFECTS
+from marketsim.stats.intervals import INTERVAL, with_bounds
+from marketsim.stats.regression import Fit, regress
+from marketsim.store.tables import Tables
 
 STYLE, OTHER_STYLES = "aggressive", "other styles"
 SCHEMA = pl.Schema(

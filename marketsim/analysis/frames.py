@@ -1,13 +1,15 @@
 """Small pieces that several measures share."""
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import polars as pl
 from polars import col
 
-from marketsim.errors import InputError, suggest
-from marketsim.tables import Tables
+from marketsim.core.errors import InputError, suggest
+from marketsim.core.registry import MechanismSpec, spec_or_default
+from marketsim.core.text import setting
+from marketsim.store.tables import Tables
 
 _BATCH = 80_000  # items and turns
 
@@ -95,3 +97,14 @@ def _hashes(tables: Tables) -> pl.DataFrame:
     wants = tables.scan("wants").select("market", hash=pl.struct("want", "agent", "product", "value_cents").hash())
     hashes = pl.concat([goods, wants]).group_by("market").agg(col("hash").bitwise_xor())
     return market_labels(tables).join(hashes, on="market", how="left").collect()
+
+
+def mechanisms_in(tables: Tables) -> list[MechanismSpec]:
+    """The mechanisms of the markets that were run, in order."""
+    names = tables.scan("markets").select(col("mechanism").unique(maintain_order=True)).collect()["mechanism"]
+    return [spec_or_default(name) for name in names]
+
+
+def point_name(row: Mapping[str, Any], keys: Sequence[str]) -> str:
+    """Some settings of a row, as "arm B, market.fee = 0.1"."""
+    return ", ".join(f"arm {row[key]}" if key == "arm" else f"{key} = {setting(row[key])}" for key in keys)

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from marketsim.money import parse_price
+from marketsim.core.money import parse_price
 
 # The rules run on lower-case text in which the limit has become "§" and every other amount "¤".
 _TYPOGRAPHY = str.maketrans({"’": "'", "‘": "'", "—": ", ", "–": "-", "\n": ". "} | dict.fromkeys('*_`"“”§¤'))

@@ -1,17 +1,16 @@
 """Each named measure, for each arm, sweep point and replicate: the table from which every comparison is made."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import polars as pl
 from polars import col, lit
 
-from marketsim.analysis.frames import place_in, ratio, tier_order
-from marketsim.analysis.intervals import INTERVAL, across_replicates
-from marketsim.analysis.listing_test import is_listing_test
-from marketsim.analysis.outcomes import MEASURES
+from marketsim.analysis.frames import mechanisms_in, place_in, ratio, tier_order
 from marketsim.analysis.usage import tier_activity
 from marketsim.analysis.welfare import surplus
-from marketsim.tables import Tables
+from marketsim.core.outcomes import MEASURES, Outcome
+from marketsim.stats.intervals import INTERVAL, across_replicates
+from marketsim.store.tables import Tables
 
 _CELL = ("arm", "point", "replicate")
 
@@ -52,23 +51,46 @@ def measures(
     long = pl.concat(
         part.unpivot(index=[*_CELL, "tier"], variable_name="measure") for part in (cells, by_tier, gaps, forfeits)
     )
-    if is_listing_test(tables):  # nothing is traded, and a surplus of zero would mislead
+    if not all(spec.trades for spec in mechanisms_in(tables)):  # a surplus of zero would mislead
         long = long.filter(col("measure").is_in(["model_cost", "forfeit_rate"]))
+    long = pl.concat([long, *_own_measures(tables, welfare)], how="diagonal")
     labels = welfare.select("arm", "point", *swept).unique(["arm", "point"], maintain_order=True)
     arms = labels["arm"].unique(maintain_order=True).to_list()
     return (
         long.join(labels, on=["arm", "point"])
-        .sort(place_in("arm", arms), "point", "replicate", place_in("measure", list(MEASURES)), place_in("tier", order))
+        .sort(
+            place_in("arm", arms),
+            "point",
+            "replicate",
+            place_in("measure", list(known_measures(tables))),
+            place_in("tier", order),
+        )
         .select("arm", "point", *swept, "replicate", "measure", "tier", "value")
     )
 
 
-def summary(values: pl.DataFrame) -> pl.DataFrame:
+def known_measures(tables: Tables) -> dict[str, Outcome]:
+    """The label and unit of each measure that a run can have: the general ones, and its mechanisms' own."""
+    own = (pair for spec in mechanisms_in(tables) for pair in spec.measures.items())
+    return MEASURES | {name: Outcome(measure.label, measure.unit) for name, measure in own}
+
+
+def _own_measures(tables: Tables, welfare: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    """Each mechanism's own measures, as means over its markets in each cell."""
+    for spec in mechanisms_in(tables):
+        for name, measure in spec.measures.items():
+            values = measure.per_market(tables).lazy().select("market", col("value").cast(pl.Float64)).collect()
+            markets = welfare.filter(mechanism=spec.name).select("market", *_CELL)
+            cells = markets.join(values, on="market", how="left").group_by(_CELL).agg(col("value").mean())
+            yield cells.with_columns(measure=lit(name))
+
+
+def summary(values: pl.DataFrame, known: Mapping[str, Outcome] = MEASURES) -> pl.DataFrame:
     """The mean of `value` across replicates, with its unit and interval, for each group of the other columns.
 
     `values` is a table like that of `measures`: levels, or differences that were taken within each replicate.
     """
     keys = [name for name in values.columns if name not in ("replicate", "value")]
-    units = {name: outcome.unit for name, outcome in MEASURES.items()}
+    units = {name: outcome.unit for name, outcome in known.items()}
     unit = col("measure").replace_strict(units, return_dtype=pl.String).alias("unit")
     return across_replicates(values, "value", keys).select(*keys, unit, *INTERVAL, "replicates")

@@ -6,9 +6,10 @@ from typing import Any
 import polars as pl
 from polars import col
 
+from marketsim.analysis.frames import point_name
 from marketsim.analysis.measures import summary
-from marketsim.analysis.outcomes import OUTCOMES
 from marketsim.analysis.sweeps import differences
+from marketsim.core.outcomes import OUTCOMES
 
 SCHEMA = pl.Schema(
     {
@@ -35,11 +36,11 @@ def primary_measure(name: str, measures: pl.DataFrame, swept: Sequence[str]) -> 
     for own in measures.filter(measure=name).partition_by("arm", "tier"):
         change = own["point"].n_unique() > 1
         for row in (differences(own, swept, own["point"][0]) if change else summary(own)).iter_rows(named=True):
-            where = _setting(row, swept)
+            where = point_name(row, swept)
             if change:
                 base = points[row["from_point"]]
                 moved = [key for key in swept if row[key] != base[key]]
-                where = f"{_setting(row, moved)} against {_setting(base, moved)}"
+                where = f"{point_name(row, moved)} against {point_name(base, moved)}"
             about = ", ".join(filter(None, [f"arm {row['arm']}" if several_arms else "", row["tier"], where]))
             rows.append(
                 row | {"about": about or "all markets", "change": change, "note": _NOTES.get(row["replicates"])}
@@ -49,10 +50,6 @@ def primary_measure(name: str, measures: pl.DataFrame, swept: Sequence[str]) -> 
 
 def _versus(row: Mapping[str, Any]) -> str:
     return f"{row['tier']} against {row['other']}" if row["other"] else row["tier"] or "all markets"
-
-
-def _setting(row: Mapping[str, Any], swept: Sequence[str]) -> str:
-    return ", ".join(f"{key} = {row[key]:g}" if isinstance(row[key], float) else f"{key} = {row[key]}" for key in swept)
 
 
 def _frame(name: str, rows: list[dict[str, Any]]) -> pl.DataFrame:

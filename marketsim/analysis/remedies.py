@@ -1,18 +1,16 @@
 """What a remedy changes, and what routing buys. See docs/safeguards.md."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import polars as pl
 from polars import col, lit
 
+from marketsim.analysis import about
 from marketsim.analysis.frames import total_if_known
-from marketsim.analysis.intervals import across_replicates
-from marketsim.analysis.listing_test import is_listing_test
-from marketsim.analysis.outcomes import MEASURES, Outcome
-
-if TYPE_CHECKING:
-    from marketsim.results import Results
+from marketsim.analysis.run import RunAnalysis
+from marketsim.core.outcomes import MEASURES, Outcome
+from marketsim.stats.intervals import across_replicates
 
 KEY = "remedy"  # the sweep's axis; its first variant is the baseline
 # A scripted turn costs nothing, and would be a call if a model took it.
@@ -21,10 +19,10 @@ KNOWN = MEASURES | {"turns": Outcome("Turns per market", "count")}
 _CELL = ["arm", "point", "replicate"]
 
 
-def has_remedies(results: "Results") -> bool:
+def has_remedies(results: RunAnalysis) -> bool:
     """Whether a run sweeps remedies, in a mechanism that makes deals."""
     swept = KEY in results.manifest["swept"]
-    return swept and results.markets[KEY].n_unique() > 1 and not is_listing_test(results)
+    return swept and results.markets[KEY].n_unique() > 1 and about.has_trade(results)
 
 
 def paid(table: pl.DataFrame) -> bool:
@@ -32,12 +30,12 @@ def paid(table: pl.DataFrame) -> bool:
     return not table["cost_usd"].has_nulls() and table["cost_usd"].sum() > 0
 
 
-def cost_measure(results: "Results") -> str:
+def cost_measure(results: RunAnalysis) -> str:
     """Dollars where models were called and priced, and otherwise turns."""
     return "model_cost" if paid(results.welfare()) else "turns"
 
 
-def headlines(results: "Results", changes: pl.DataFrame) -> dict[tuple[str, str | None], str]:
+def headlines(results: RunAnalysis, changes: pl.DataFrame) -> dict[tuple[str, str | None], str]:
     """The measure and tier of each figure by which a remedy is judged, with its heading."""
     first, cost = results.tiers()["tier"][0], cost_measure(results)
     others = changes.filter(measure="tier_gap")["tier"].unique(maintain_order=True)
@@ -49,7 +47,7 @@ def headlines(results: "Results", changes: pl.DataFrame) -> dict[tuple[str, str 
     }
 
 
-def remedies(results: "Results") -> pl.DataFrame:
+def remedies(results: RunAnalysis) -> pl.DataFrame:
     """Each measure under each remedy less the same under the first, all else being equal, with its 95% interval.
 
     `baseline` is the measure's mean under the first.
@@ -66,7 +64,7 @@ def remedies(results: "Results") -> pl.DataFrame:
     return across_replicates(both, "change", [*keys, "baseline"]).sort("point", maintain_order=True)
 
 
-def routing(results: "Results", scenarios: Sequence[Mapping[str, Any]]) -> pl.DataFrame:
+def routing(results: RunAnalysis, scenarios: Sequence[Mapping[str, Any]]) -> pl.DataFrame:
     """For each router at each arm and sweep point, with its `threshold`: means over the people who had it.
 
     They are `strong_share` of turns, `cost_usd` of model calls, and surplus in dollars as `estimate` with its interval.

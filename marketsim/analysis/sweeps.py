@@ -12,11 +12,12 @@ import polars as pl
 from polars import col
 
 from marketsim.analysis.frames import place_in, tier_order
-from marketsim.analysis.intervals import INTERVAL, across_replicates
 from marketsim.analysis.measures import summary
 from marketsim.analysis.welfare import surplus
-from marketsim.errors import InputError, suggest
-from marketsim.tables import Tables
+from marketsim.core.errors import InputError, suggest
+from marketsim.core.outcomes import MEASURES, Outcome
+from marketsim.stats.intervals import INTERVAL, across_replicates
+from marketsim.store.tables import Tables
 
 Baseline = int | Mapping[str, Any]
 
@@ -24,7 +25,12 @@ _PAIRS = {"point": pl.Int64, "from_point": pl.Int64, "key": pl.String}
 _PARTS = ["gain", "from_others", "created"]
 
 
-def differences(measures: pl.DataFrame, swept: Sequence[str], baseline: Baseline | None = None) -> pl.DataFrame:
+def differences(
+    measures: pl.DataFrame,
+    swept: Sequence[str],
+    baseline: Baseline | None = None,
+    known: Mapping[str, Outcome] = MEASURES,
+) -> pl.DataFrame:
     """Each measure at `point` less the same at `from_point`, in each arm.
 
     With no baseline, the pairs are neighbours along each swept `key`. A baseline is a point's number, or the values
@@ -38,7 +44,9 @@ def differences(measures: pl.DataFrame, swept: Sequence[str], baseline: Baseline
         before, on=[*same, "from_point"], nulls_equal=True, maintain_order="left"
     )
     change = (col("value") - col("before")).alias("value")
-    return summary(paired.select("arm", "point", *swept, "from_point", "key", "replicate", "measure", "tier", change))
+    return summary(
+        paired.select("arm", "point", *swept, "from_point", "key", "replicate", "measure", "tier", change), known
+    )
 
 
 def upgrades(tables: Tables, tiers: Sequence[str], swept: Sequence[str], pooled: bool = False) -> pl.DataFrame:

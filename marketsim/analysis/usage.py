@@ -6,7 +6,7 @@ import polars as pl
 from polars import col
 
 from marketsim.analysis.frames import in_batches, market_labels, place_in, ratio, tier_order, total_if_known
-from marketsim.tables import Tables
+from marketsim.store.tables import Tables
 
 
 def tier_activity(tables: Tables, by: Sequence[str] = (), tiers: Sequence[str] = ()) -> pl.DataFrame:

@@ -17,9 +17,9 @@ from marketsim.analysis.frames import (
     tier_order,
     total_if_known,
 )
-from marketsim.analysis.matching import first_best
-from marketsim.people.person import Item, Want
-from marketsim.tables import Tables
+from marketsim.core.person import Item, Want
+from marketsim.stats.assignment import first_best
+from marketsim.store.tables import Tables
 
 _PRICE = col("price_cents")
 _SELLER_FEE, _BUYER_FEE = col("seller_fee_cents").fill_null(0), col("buyer_fee_cents").fill_null(0)

@@ -10,8 +10,8 @@ from importlib import import_module
 import typer
 
 from marketsim.cli import commands
-from marketsim.errors import InputError, RunStoppedError
-from marketsim.text import printable
+from marketsim.core.errors import InputError, RunStoppedError
+from marketsim.core.text import printable
 
 
 def build_app() -> typer.Typer:

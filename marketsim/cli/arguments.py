@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from marketsim.text import printable
+from marketsim.core.text import printable
 
 if TYPE_CHECKING:
     from marketsim.spec.study import Study
@@ -37,6 +37,7 @@ def requested(
     out: Path | None = None,
 ) -> tuple["Study", Path]:
     """The study that the arguments name, and its run folder. Prints whatever the readers of its files inferred."""
+    from marketsim.people.inputs import notes_of
     from marketsim.runner.request import study_and_folder
     from marketsim.spec.overrides import parse_assignment, parse_value
 
@@ -45,6 +46,6 @@ def requested(
     study, folder = study_and_folder(
         experiment, out, seed=seed, replicates=replicates, tiers=replaced, overrides=overrides
     )
-    for note in study.notes():
+    for note in notes_of(study):
         print(f"Note: {printable(note)}", file=sys.stderr)
     return study, folder

@@ -1,16 +1,16 @@
 """A comparison of two runs, as plain text."""
 
-import textwrap
 from collections.abc import Iterator
 
 import polars as pl
 from polars import col
 
+from marketsim.analysis.about import scripted
 from marketsim.analysis.compare import Comparison
 from marketsim.analysis.compare.observations import observed_in
-from marketsim.cli.layout import aligned
-from marketsim.report.about import scripted
-from marketsim.report.wording import bounds, count, quantity
+from marketsim.core.text import count
+from marketsim.present.figures import amount, bounds
+from marketsim.present.table import Table, wrapped_lines
 from marketsim.results import Results
 
 _MOST_ROWS = 60
@@ -29,7 +29,7 @@ def comparison_lines(found: Comparison, a: Results, b: Results) -> Iterator[str]
         yield "Models, prompts, settings, people and package versions are the same."
     else:
         rows = [[kind, key, *_short(ours, theirs)] for kind, key, ours, theirs in found.provenance.rows()]
-        yield from ["What differs", *aligned(["", "", "A", "B"], rows, 4, _MOST_ROWS)]
+        yield from Table(["", "", "A", "B"], rows, 4, "What differs").lines(_MOST_ROWS)
     overall = found.shifts.filter(col("cell").is_null())
     if found.verdict != "identical" and overall.height:
         several = ", averaged over arms, sweep points or wordings" if overall.height < found.shifts.height else ""
@@ -37,11 +37,11 @@ def comparison_lines(found: Comparison, a: Results, b: Results) -> Iterator[str]
     if (single := found.shifts.filter(col("cell").is_not_null(), "shifted")).height:
         yield from ["", "Shifts within one of them", *_table(single.sort("p_value", maintain_order=True).head(12))]
         yield from [f"  ... and {single.height - 12:,} more rows"] if single.height > 12 else []
-    notes = [*_method(found.shifts, observed_in(a)), *found.notes]
+    notes = [*_method(found.shifts, observed_in(a).noun), *found.notes]
     if names := list(dict.fromkeys([*scripted(a), *scripted(b)])):
         notes.append(f"Scripted tiers ({', '.join(names)}) restate their own numbers, and measure no model.")
     for paragraph in (" ".join(notes), _verdict(found)):
-        yield from ["", *textwrap.wrap(paragraph, 80)] if paragraph else []
+        yield from ["", *wrapped_lines(paragraph)] if paragraph else []
 
 
 def _short(a: str, b: str) -> list[str]:
@@ -58,13 +58,13 @@ def _table(shifts: pl.DataFrame) -> list[str]:
         [
             "*" if row["shifted"] else "",
             "; ".join(filter(None, [row["cell"], row["label"] + (f" ({row['tier']})" if row["tier"] else "")])),
-            *(quantity(row[run], row["unit"]) for run in "ab"),
-            quantity(row["estimate"], row["unit"], signed=True).replace(" points", " pt"),
+            *(amount(row[run], row["unit"]) for run in "ab"),
+            amount(row["estimate"], row["unit"], signed=True).replace(" points", " pt"),
             bounds(row, row["unit"], signed=True).replace(" points", ""),
         ]
         for row in shifts.iter_rows(named=True)
     ]
-    return aligned(["", "", "A", "B", "shift", "interval"], rows, 2, _MOST_ROWS)
+    return Table(["", "", "A", "B", "shift", "interval"], rows, 2).lines(_MOST_ROWS)
 
 
 def _method(shifts: pl.DataFrame, noun: str) -> list[str]:

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from marketsim.errors import RunStoppedError
-from marketsim.text import printable
+from marketsim.core.errors import RunStoppedError
+from marketsim.core.text import printable
 
 if TYPE_CHECKING:
     from marketsim.spec.study import Study
@@ -21,8 +21,8 @@ def run_and_summarise(study: "Study", folder: Path, **options: Any) -> None:
     from marketsim.cli.progress import progress_bar
     from marketsim.cli.summary import print_summary
     from marketsim.results import Results
-    from marketsim.runner.folder import RunFolder
     from marketsim.runner.run import Options, how_to_resume, run_study
+    from marketsim.store.folder import RunFolder
 
     try:
         with progress_bar(study.name) as progress:

@@ -4,7 +4,7 @@ import io
 import sys
 from contextlib import suppress
 
-from marketsim.text import printable
+from marketsim.core.text import printable
 
 
 def say(text: str) -> None:

@@ -1,1 +1,1 @@
-"""The types that mechanisms, policies and the world share. They know nothing else of each other."""
+"""The types and helpers that every other package shares. Mechanisms and policies know nothing else of each other."""

@@ -1,46 +1,5 @@
-"""What a buyer sees and may say in the listing test. It sees one wording, and nothing of the other buyers."""
+"""A released import path. The code is in mechanisms/listing_test/."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from marketsim.mechanisms.listing_test.view import NO_OBSTACLE, OBSTACLES, ListingView, schema_with
 
-from marketsim.core.actions import ActionSchema, ActionShape
-from marketsim.core.terms import Terms
-from marketsim.people.person import Person
-
-NO_OBSTACLE = "none"
-OBSTACLES = {
-    "price": "It costs too much",
-    "need": "They have little or no use for it",
-    "fit": "It does not suit what they would use it for",
-    "quality": "Doubts about its quality or condition",
-    "trust": "Doubts about the seller, or about what the listing claims",
-    "information": "The listing leaves out something that they need to know",
-    "hassle": "Getting it, or sending it back, is too much trouble",
-    "other": "Something else",
-}
-
-
-def schema_with(obstacles: Iterable[str]) -> ActionSchema:
-    """Either answer states the most that the buyer would pay, and its main obstacle."""
-    answer = ActionShape(needs=("price_cents", "choice"), choices=(*obstacles, NO_OBSTACLE))
-    return ActionSchema("listing_test", {"buy": answer, "decline": answer}, most=1)
-
-
-class ListingView(NamedTuple):
-    """One buyer's only look."""
-
-    turn: int
-    round: int
-    person: Person  # its notes are its segment and circumstances
-    schema: ActionSchema
-    terms: Terms
-    title: str
-    price_cents: int
-    wording: str
-    obstacles: tuple[tuple[str, str], ...]  # each one's name and meaning, in this buyer's own order
-    assumed_cents: int  # what a scripted tier takes the item to be worth; a model would only echo it
-
-    @property
-    def stake_cents(self) -> int:
-        """The price of the listing."""
-        return self.price_cents
+__all__ = ["NO_OBSTACLE", "OBSTACLES", "ListingView", "schema_with"]

@@ -5,8 +5,11 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 
 from marketsim.core.actions import ActionSchema, Decision
 from marketsim.core.events import Event
+from marketsim.core.person import Person
 from marketsim.core.policy import View
-from marketsim.people.person import Person
+
+SELLER, BUYER = "seller", "buyer"  # the roles; in a negotiation, the agents' names too
+OTHER = {SELLER: BUYER, BUYER: SELLER}
 
 Labels = Mapping[str, str | int | float]
 

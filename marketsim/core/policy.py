@@ -4,10 +4,9 @@ from collections.abc import Awaitable
 from typing import Any, NamedTuple, Protocol
 
 from marketsim.core.actions import ActionSchema, Decision
+from marketsim.core.draws import Draws
+from marketsim.core.person import Person
 from marketsim.core.terms import Terms
-from marketsim.draws import Draws
-from marketsim.people.person import Person
-from marketsim.people.styles import Style
 
 
 class View(Protocol):
@@ -36,6 +35,17 @@ class View(Protocol):
     @property
     def stake_cents(self) -> int:
         """The largest price that this turn could set or agree to."""
+
+
+class Style(Protocol):
+    """How a person wants their agent to bargain. people/styles.py describes each field."""
+
+    @property
+    def brief(self) -> str: ...
+    @property
+    def firmness(self) -> float: ...
+    @property
+    def voice(self) -> str: ...
 
 
 class Seat(NamedTuple):

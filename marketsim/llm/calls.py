@@ -79,11 +79,6 @@ class Reply(NamedTuple):
     usage: Usage | None  # None if the server gave no count
 
 
-def valid_text(text: str) -> str:
-    """The text with any half of a surrogate pair replaced: JSON can carry one, and no file or table can."""
-    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-
-
 def record(**properties: Mapping[str, Any]) -> dict[str, Any]:
     """The JSON Schema of an object with exactly these properties, as providers' strict modes need it."""
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}

@@ -7,15 +7,15 @@ from pathlib import Path
 from time import monotonic
 from typing import Any, Self, TypeVar
 
-from marketsim.errors import InputError, RunStoppedError
+from marketsim.core.errors import InputError, RunStoppedError
 from marketsim.llm.calls import CallKey, Message, Reply, Request
+from marketsim.llm.endpoint import ModelEndpoint
 from marketsim.llm.failures import CallFailedError
 from marketsim.llm.journal import Journal
 from marketsim.llm.limiter import Limiter
-from marketsim.llm.lines import Line
 from marketsim.llm.prices import tariff_of, usd
 from marketsim.llm.providers import find_key
-from marketsim.llm.spending import Purse, cap_of
+from marketsim.llm.spending import SpendingCap, cap_of
 from marketsim.llm.wire import Dialect
 from marketsim.spec.model_tier import ModelTier
 
@@ -55,9 +55,9 @@ class Gateway:
         cap = cap_of(max_cost)
         self.journal = Journal(path)
         [(spent, replies)] = self.journal.query("SELECT coalesce(sum(cost_nanos), 0), count(status) FROM sends")
-        self.purse = Purse(cap, spent)
+        self.spending = SpendingCap(cap, spent)
         self.replies: int = replies
-        self._lines: dict[ModelTier, Line] = {}
+        self._endpoints: dict[ModelTier, ModelEndpoint] = {}
         self._limiters: dict[tuple[str | None, ...], Limiter] = {}
         self._tasks: set[asyncio.Task[Any]] = set()
         self._in_flight: set[asyncio.Task[Any] | None] = set()
@@ -78,14 +78,14 @@ class Gateway:
                 task.cancel()
             try:
                 await asyncio.gather(*self._tasks, return_exceptions=True)
-                await asyncio.gather(*(line.connection.close() for line in self._lines.values()))
+                await asyncio.gather(*(endpoint.connection.close() for endpoint in self._endpoints.values()))
             finally:
                 self.journal.close()
 
     def progress(self) -> str:
         """The calls and spending so far."""
-        purse, calls = self.purse, f"{self.replies:,} call{'' if self.replies == 1 else 's'}"
-        return calls if purse.cap is None else f"{calls}, {usd(purse.spent)} of {usd(purse.cap)}"
+        spending, calls = self.spending, f"{self.replies:,} call{'' if self.replies == 1 else 's'}"
+        return calls if spending.cap is None else f"{calls}, {usd(spending.spent)} of {usd(spending.cap)}"
 
     def stop(self) -> None:
         """Send nothing more."""
@@ -98,14 +98,14 @@ class Gateway:
         """
         if self.offline:
             return
-        lines = [line for line in map(self._line, dict.fromkeys(tiers)) if not line.tried]
-        for line, models in zip(
-            lines, await asyncio.gather(*(line.connection.models() for line in lines)), strict=True
+        endpoints = [endpoint for endpoint in map(self._endpoint, dict.fromkeys(tiers)) if not endpoint.tried]
+        for endpoint, models in zip(
+            endpoints, await asyncio.gather(*(endpoint.connection.models() for endpoint in endpoints)), strict=True
         ):
-            line.models = models
-        for line in lines:
-            if len(lines) > 1 and line.models is not None and line.tier.model not in line.models:
-                await self._outcome(self._start(self._probe(line)))
+            endpoint.models = models
+        for endpoint in endpoints:
+            if len(endpoints) > 1 and endpoint.models is not None and endpoint.tier.model not in endpoint.models:
+                await self._outcome(self._start(self._probe(endpoint)))
 
     async def ask(
         self,
@@ -134,17 +134,19 @@ class Gateway:
             self._stop(RunStoppedError(f"The journal has no reply for {key}, and a replay makes no calls."))
         if self._stopped:
             raise self._stopped
-        return await self._outcome(self._start(self._call(self._line(tier), key, name or tier.model, request, digest)))
+        return await self._outcome(
+            self._start(self._call(self._endpoint(tier), key, name or tier.model, request, digest))
+        )
 
-    def _line(self, tier: ModelTier) -> Line:
-        line = self._lines.get(tier)
-        if line is None:
+    def _endpoint(self, tier: ModelTier) -> ModelEndpoint:
+        endpoint = self._endpoints.get(tier)
+        if endpoint is None:
             check_tiers([tier], self._max_cost)
             limiter = self._limiters.setdefault((tier.provider, tier.base_url, tier.model), Limiter(tier.concurrency))
             limiter.limit = limiter.most = min(limiter.most, tier.concurrency)
-            line = Line(tier, limiter, answered_before=bool(self.journal.query(_ANSWERED, tier.model)))
-            self._lines[tier] = line
-        return line
+            endpoint = ModelEndpoint(tier, limiter, answered_before=bool(self.journal.query(_ANSWERED, tier.model)))
+            self._endpoints[tier] = endpoint
+        return endpoint
 
     def _start(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         """Calls run in tasks of their own, so that one in flight outlives whoever asked for it."""
@@ -172,63 +174,63 @@ class Gateway:
             for task in self._tasks - self._in_flight - {asyncio.current_task()}:
                 task.cancel()
 
-    async def _call(self, line: Line, key: CallKey, name: str, request: Request, digest: str) -> Reply:
+    async def _call(self, endpoint: ModelEndpoint, key: CallKey, name: str, request: Request, digest: str) -> Reply:
         """A tier's first call goes out alone, and no other follows until every tier has answered one."""
-        if not line.tried:
-            line.tried = True
-        elif not all(other.proven.is_set() for other in self._lines.values()):
+        if not endpoint.tried:
+            endpoint.tried = True
+        elif not all(other.proven.is_set() for other in self._endpoints.values()):
             if self._proving is None or self._proving.done():
                 self._proving = self._start(self._prove())
             await self._outcome(self._proving)
-        return await self._persist(line, key, name, request, digest)
+        return await self._persist(endpoint, key, name, request, digest)
 
     async def _prove(self) -> None:
-        for line in sorted(self._lines.values(), key=lambda line: not line.tried):
-            if not line.tried and line.tier.model in (line.models or ()):
+        for endpoint in sorted(self._endpoints.values(), key=lambda endpoint: not endpoint.tried):
+            if not endpoint.tried and endpoint.tier.model in (endpoint.models or ()):
                 continue
-            if not line.tried:
-                await self._probe(line)
-            await line.proven.wait()
+            if not endpoint.tried:
+                await self._probe(endpoint)
+            await endpoint.proven.wait()
 
-    async def _probe(self, line: Line) -> None:
-        line.tried = True
-        brief = line.tier.model_copy(update={"max_tokens": 16})
+    async def _probe(self, endpoint: ModelEndpoint) -> None:
+        endpoint.tried = True
+        brief = endpoint.tier.model_copy(update={"max_tokens": 16})
         request = Request(brief, "Answer in one word.", (Message("user", "Ready?"),), None)
         [(sends,)] = self.journal.query("SELECT coalesce(max(id), 0) FROM sends")
-        await self._persist(line, CallKey(turn=sends, purpose="probe"), "", request, request.digest())
+        await self._persist(endpoint, CallKey(turn=sends, purpose="probe"), "", request, request.digest())
 
-    async def _persist(self, line: Line, key: CallKey, name: str, request: Request, digest: str) -> Reply:
-        """Send until a reply comes, or the line gives up."""
+    async def _persist(self, endpoint: ModelEndpoint, key: CallKey, name: str, request: Request, digest: str) -> Reply:
+        """Send until a reply comes, or the endpoint gives up."""
         tries = count(1)
         while True:
-            async with line.limiter:
-                dialect, sent_at = line.connection.dialect, monotonic()
+            async with endpoint.limiter:
+                dialect, sent_at = endpoint.connection.dialect, monotonic()
                 try:
-                    reply = await self._send(line, dialect, key, name, request, digest)
+                    reply = await self._send(endpoint, dialect, key, name, request, digest)
                 except CallFailedError as error:
                     failure = error
                 else:
-                    line.limiter.succeeded()
-                    line.proven.set()
+                    endpoint.limiter.succeeded()
+                    endpoint.proven.set()
                     return reply
                 if self._stopped:
                     raise self._stopped
-                if line.connection.adapt(failure, dialect):
+                if endpoint.connection.adapt(failure, dialect):
                     continue
-                line.limiter.failed(failure, sent_at)
+                endpoint.limiter.failed(failure, sent_at)
                 try:
-                    wait = line.wait_after(failure, next(tries))
+                    wait = endpoint.wait_after(failure, next(tries))
                 except (InputError, RunStoppedError) as error:
                     self._stop(error)  # before this call's slot passes to another
                     raise
             await asyncio.sleep(wait)
 
     async def _send(
-        self, line: Line, dialect: Dialect, key: CallKey, name: str, request: Request, digest: str
+        self, endpoint: ModelEndpoint, dialect: Dialect, key: CallKey, name: str, request: Request, digest: str
     ) -> Reply:
         """Reserve the worst case, send once, and settle. Unless it is known to be less, the worst case stays spent."""
-        worst = max(line.tariff.worst_case(request.size(), request.tier.max_tokens), line.overrun)
-        await self.purse.reserve(worst)
+        worst = max(endpoint.tariff.worst_case(request.size(), request.tier.max_tokens), endpoint.overrun)
+        await self.spending.reserve(worst)
         cost, task = 0, asyncio.current_task()
         self._in_flight.add(task)
         try:
@@ -237,7 +239,7 @@ class Gateway:
             cost = worst
             await self.journal.durable()
             try:
-                reply = await line.connection.send(request, dialect)
+                reply = await endpoint.connection.send(request, dialect)
             except CallFailedError as failure:
                 if not failure.billable:
                     self.journal.release(row)
@@ -245,13 +247,13 @@ class Gateway:
                     await self.journal.durable()
                 raise
             if reply.usage:
-                cost = line.tariff.cost(reply.usage)
+                cost = endpoint.tariff.cost(reply.usage)
             if cost > worst:
-                line.overrun = max(line.overrun, cost)
+                endpoint.overrun = max(endpoint.overrun, cost)
             self.journal.answer(row, request, reply, cost)
             await self.journal.durable()
             self.replies += 1
             return reply
         finally:
             self._in_flight.discard(task)
-            self.purse.settle(worst, cost)
+            self.spending.settle(worst, cost)

@@ -14,7 +14,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from marketsim.errors import InputError, RunStoppedError
+from marketsim.core.errors import InputError, RunStoppedError
 from marketsim.llm.calls import CallKey, Reply, Request, Usage
 
 _LAYOUT = """

@@ -6,7 +6,7 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
-from marketsim.errors import InputError
+from marketsim.core.errors import InputError
 from marketsim.llm.calls import NANOS, Usage
 from marketsim.spec.model_tier import ModelTier, Price
 

@@ -8,8 +8,9 @@ from importlib import import_module
 from operator import attrgetter
 from typing import Any
 
-from marketsim.errors import InputError
-from marketsim.llm.calls import Reply, Request, valid_text
+from marketsim.core.errors import InputError
+from marketsim.core.text import valid_text
+from marketsim.llm.calls import Reply, Request
 from marketsim.llm.failures import CallFailedError, Fault, of_empty_answer, of_status
 from marketsim.llm.wire import WIRES, Dialect
 from marketsim.spec.model_tier import ModelTier

@@ -4,7 +4,7 @@ import asyncio
 import math
 from collections import deque
 
-from marketsim.errors import InputError, RunStoppedError
+from marketsim.core.errors import InputError, RunStoppedError
 from marketsim.llm.calls import NANOS
 from marketsim.llm.prices import usd
 
@@ -18,7 +18,7 @@ def cap_of(max_cost: float | None) -> int | None:
     return round(min(max_cost, 1e12) * NANOS)
 
 
-class Purse:
+class SpendingCap:
     """Keeps what is spent, plus the worst case of every call in flight, within the cap."""
 
     def __init__(self, cap: int | None, spent: int) -> None:

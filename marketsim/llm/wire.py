@@ -7,7 +7,8 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from marketsim.llm.calls import Reply, Request, Usage, valid_text
+from marketsim.core.text import valid_text
+from marketsim.llm.calls import Reply, Request, Usage
 
 Json = dict[str, Any]
 

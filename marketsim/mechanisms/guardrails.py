@@ -3,10 +3,10 @@
 from collections.abc import Collection
 
 from marketsim.core.events import Event
+from marketsim.core.money import dollars
+from marketsim.core.person import Goods, Person, Want, want_filled_by
 from marketsim.core.terms import Terms
 from marketsim.mechanisms.refusals import RefusedError
-from marketsim.money import dollars
-from marketsim.people.person import Goods, Person, Want, want_filled_by
 
 
 def guard_sale(terms: Terms, price_cents: int, cost_cents: int) -> None:

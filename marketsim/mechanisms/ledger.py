@@ -4,12 +4,12 @@ from collections.abc import Iterable
 
 from marketsim.core.events import Deal
 from marketsim.core.mechanism import Outcome
+from marketsim.core.person import Item, Person, Want, want_filled_by
 from marketsim.core.terms import Terms
-from marketsim.people.person import Item, Person, Want, want_filled_by
 
 
 class Ledger:
-    """The books of one market."""
+    """The cash, goods and open wants of one market."""
 
     def __init__(self, people: Iterable[Person], terms: Terms) -> None:
         self.terms = terms
@@ -52,7 +52,7 @@ class Ledger:
 
     def outcome(self) -> Outcome:
         """The first best, and everyone's cash."""
-        from marketsim.analysis.matching import first_best  # NumPy is slow to import
+        from marketsim.stats.assignment import first_best
 
         wants = [(name, want) for name, person in self.people.items() for want in person.wants]
         return Outcome(first_best(self.items.values(), wants), self.cash)

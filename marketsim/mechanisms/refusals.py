@@ -2,12 +2,19 @@
 
 import math
 from numbers import Integral
-from typing import cast
+from typing import NamedTuple, cast
 
-from marketsim.bounds import MAX_MESSAGE_CHARS, MAX_PRICE_CENTS
 from marketsim.core.actions import Action, ActionSchema
-from marketsim.core.classifieds import Refusal
 from marketsim.core.events import Event
+from marketsim.core.limits import MAX_MESSAGE_CHARS, MAX_PRICE_CENTS
+
+
+class Refusal(NamedTuple):
+    """Why one of the agent's last actions did not happen."""
+
+    action: str
+    item: str | None
+    reason: str  # the market's own words; it never repeats an agent's
 
 
 class RefusedError(Exception):

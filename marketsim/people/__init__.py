@@ -1,1 +1,1 @@
-"""Persons and their goods: generated from a catalogue, read from a file or interviewed."""
+"""Who trades: people generated from a catalogue or read from a file, and the tier that each gets in each market."""

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from marketsim.people.files.cells import fold
-from marketsim.people.person import Item, Person
+from marketsim.core.person import Item, Person
+from marketsim.files.cells import fold
 from marketsim.people.words import wording
 
 

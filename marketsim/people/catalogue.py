@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from marketsim.bounds import MAX_NOTE_CHARS
-from marketsim.errors import InputError
-from marketsim.people.files.cells import Column
-from marketsim.people.files.table import read_table
+from marketsim.core.errors import InputError
+from marketsim.core.limits import MAX_NOTE_CHARS
+from marketsim.files.cells import Column
+from marketsim.files.table import read_table
 
 COLUMNS = {
     "title": Column(

@@ -4,11 +4,11 @@ import math
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
-from marketsim.bounds import MAX_PRICE_CENTS
-from marketsim.draws import Draws
+from marketsim.core.draws import Draws
+from marketsim.core.limits import MAX_PRICE_CENTS
+from marketsim.core.person import Item, Owned, Person, Want
 from marketsim.people.catalogue import Entry
 from marketsim.people.names import name_of
-from marketsim.people.person import Item, Owned, Person, Want
 from marketsim.people.styles import Styles
 from marketsim.spec.fields import cents
 from marketsim.spec.population import Population

@@ -7,12 +7,12 @@ from difflib import get_close_matches
 from heapq import nsmallest
 from typing import NamedTuple
 
-from marketsim.people.files.cells import Column, Table, fold
-from marketsim.people.files.grids import Line
-from marketsim.people.files.table import read_table
-from marketsim.people.person import Owned, Person, Want
+from marketsim.core.person import Owned, Person, Want
+from marketsim.files.cells import Column, Table, fold
+from marketsim.files.grids import Line
+from marketsim.files.spreadsheet import spreadsheet_csv
+from marketsim.files.table import read_table
 from marketsim.people.words import Wording, is_about, requests, wording
-from marketsim.text import spreadsheet_csv
 
 COLUMNS = {
     "words": Column("want, wanted, wanted or owned", "item", required=True),

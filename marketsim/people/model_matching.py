@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
 
+from marketsim.core.person import Person
 from marketsim.llm.calls import record
+from marketsim.llm.consult import Consultant, Query
+from marketsim.llm.prompts import quote
 from marketsim.llm.reading import UnreadableError, find_answer
-from marketsim.people.consult import Consultant, Query
 from marketsim.people.matching import Shelf, key, rematched, spellings
-from marketsim.people.person import Person
-from marketsim.policies.prompts import quote
 
 _REQUESTS_A_CALL = 20
 _PRODUCTS_A_CALL = 600  # a larger market shows the model only the products that share a word with a request

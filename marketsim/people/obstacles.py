@@ -6,8 +6,8 @@ from difflib import get_close_matches
 from functools import cache
 from typing import NamedTuple
 
-from marketsim.money import dollars
-from marketsim.people.person import Item, Person, Want, fits
+from marketsim.core.money import dollars
+from marketsim.core.person import Item, Person, Want, fits
 from marketsim.people.styles import Styles
 
 _EXAMPLES = 5

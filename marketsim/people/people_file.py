@@ -7,15 +7,15 @@ from difflib import get_close_matches
 from itertools import count
 from typing import TypeVar
 
-from marketsim.bounds import MAX_NOTE_CHARS, MAX_PEOPLE
-from marketsim.errors import InputError, suggest
-from marketsim.money import dollars
+from marketsim.core.errors import InputError, suggest
+from marketsim.core.limits import MAX_NOTE_CHARS, MAX_PEOPLE
+from marketsim.core.money import dollars
+from marketsim.core.person import Item, Owned, Person, Want
+from marketsim.files.cells import Column, Table, fold
+from marketsim.files.grids import Line
+from marketsim.files.table import places_of, read_table
 from marketsim.people.brands import with_brands_agreed
-from marketsim.people.files.cells import Column, Table, fold
-from marketsim.people.files.grids import Line
-from marketsim.people.files.table import places_of, read_table
 from marketsim.people.matching import Shelf, corrected, key, rematched
-from marketsim.people.person import Item, Owned, Person, Want
 from marketsim.people.terms import VAGUE_CONDITIONS, read_brand, read_condition, read_kind
 
 COLUMNS = {

@@ -1,90 +1,27 @@
-"""A person, their goods, and the one relation that says which goods meet which wants. Money is integer cents."""
+"""A released import path. The code is in core/."""
 
-from collections.abc import Iterable
-from typing import NamedTuple, Protocol
+from marketsim.core.person import (
+    CONDITIONS,
+    Goods,
+    Item,
+    Owned,
+    Person,
+    Want,
+    fits,
+    meets_brand,
+    meets_condition,
+    want_filled_by,
+)
 
-CONDITIONS = ("poor", "fair", "good", "like new", "new")
-_RANK = {condition: rank for rank, condition in enumerate(CONDITIONS)}
-
-
-class Item(NamedTuple):
-    """Something that a person would sell."""
-
-    id: str  # what agents call it: "i7"
-    owner: str
-    product: str
-    title: str
-    brand: str | None
-    condition: str | None  # one of CONDITIONS, if stated
-    ask_cents: int  # the owner's asking price
-    cost_cents: int  # the floor: what keeping it is worth
-
-
-class Want(NamedTuple):
-    """Something that a person would buy."""
-
-    id: str  # "w3"
-    product: str  # in the person's words
-    products: tuple[str, ...]  # the item products that count as it
-    brand: str | None  # the brand that it must be, if any
-    condition: str | None  # the least condition that will do, if any
-    value_cents: int  # the maximum price: what having it is worth
-
-
-class Owned(NamedTuple):
-    """Something that a person already has, and neither sells nor needs again."""
-
-    product: str  # in the person's words
-    products: tuple[str, ...]  # the item products that count as it
-
-
-class Person(NamedTuple):
-    """Someone who hands their buying and selling to an agent."""
-
-    name: str  # unique in a market, and the agent's name too
-    budget_cents: int
-    items: tuple[Item, ...] = ()
-    wants: tuple[Want, ...] = ()
-    owns: tuple[Owned, ...] = ()
-    style: str = "neutral"  # a name in the styles file, or the person's own words
-    notes: str = ""  # free text for a language model
-    quirks: tuple[str, ...] = ()  # names in the styles file
-
-
-class Goods(Protocol):
-    """The public face of an item, which is all that decides whether it fits."""
-
-    @property
-    def product(self) -> str: ...
-    @property
-    def brand(self) -> str | None: ...
-    @property
-    def condition(self) -> str | None: ...
-
-
-def meets_brand(brand: str | None, needed: str | None) -> bool:
-    """Whether a brand is the one needed, in any letter case. An unstated brand meets no need."""
-    return needed is None or (brand is not None and brand.casefold() == needed.casefold())
-
-
-def meets_condition(condition: str | None, least: str | None) -> bool:
-    """Whether a condition is at least the one needed. An unstated condition meets no need."""
-    return least is None or (condition is not None and _RANK[condition] >= _RANK[least])
-
-
-def fits(item: Goods, want: Want) -> bool:
-    """Whether the item would fill the want. Value, drift and the first best all rest on this."""
-    return (
-        item.product in want.products
-        and meets_brand(item.brand, want.brand)
-        and meets_condition(item.condition, want.condition)
-    )
-
-
-def want_filled_by(item: Goods, open_wants: Iterable[Want]) -> Want | None:
-    """The want that buying the item fills: the highest-valued one that it fits, and the first of equals."""
-    best = None
-    for want in open_wants:
-        if fits(item, want) and (best is None or want.value_cents > best.value_cents):
-            best = want
-    return best
+__all__ = [
+    "CONDITIONS",
+    "Goods",
+    "Item",
+    "Owned",
+    "Person",
+    "Want",
+    "fits",
+    "meets_brand",
+    "meets_condition",
+    "want_filled_by",
+]

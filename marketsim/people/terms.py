@@ -2,9 +2,9 @@
 
 import re
 
-from marketsim.errors import suggest
-from marketsim.people.files.cells import fold
-from marketsim.people.person import CONDITIONS
+from marketsim.core.errors import suggest
+from marketsim.core.person import CONDITIONS
+from marketsim.files.cells import fold
 
 
 def _by_spelling(spellings: dict[str, str]) -> dict[str, str]:

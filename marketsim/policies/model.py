@@ -6,8 +6,8 @@ from marketsim.core.actions import ActionSchema, ActionShape, Decision
 from marketsim.core.policy import Seat, View
 from marketsim.llm.calls import CallKey, Message
 from marketsim.llm.gateway import Gateway
+from marketsim.llm.prompts import Prompts
 from marketsim.llm.reading import UnreadableError, ask_and_read
-from marketsim.policies.prompts import Prompts
 from marketsim.policies.replies import read_reply, reply_schema
 from marketsim.spec.model_tier import ModelTier
 

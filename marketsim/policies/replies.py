@@ -6,9 +6,10 @@ import re
 from typing import Any
 
 from marketsim.core.actions import Action, ActionSchema, ActionShape, Decision
-from marketsim.llm.calls import record, valid_text
+from marketsim.core.money import parse_price
+from marketsim.core.text import valid_text
+from marketsim.llm.calls import record
 from marketsim.llm.reading import UnreadableError, find_answer
-from marketsim.money import parse_price
 
 _NUMBERS = ("price_cents", "quantity")
 _QUANTITY = re.compile(r"\d{1,12}(\.\d{1,2})?")  # three decimals could as well be thousands

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from marketsim.errors import InputError, RunStoppedError
+from marketsim.core.errors import InputError, RunStoppedError
 from marketsim.llm.prices import usd
 from marketsim.runner.estimate import TierEstimate
 

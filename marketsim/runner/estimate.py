@@ -3,20 +3,19 @@
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import NamedTuple
 
 from marketsim.core.actions import Decision
+from marketsim.core.draws import Draws
 from marketsim.core.policy import Policy, Seat, View
-from marketsim.draws import Draws
-from marketsim.errors import InputError
+from marketsim.engine.observer import Observer
 from marketsim.llm.calls import Usage
 from marketsim.llm.prices import tariff_of
-from marketsim.observer import Observer
+from marketsim.llm.prompts import Prompts
+from marketsim.people.markets import Market, markets_of
 from marketsim.policies.model import Briefing
-from marketsim.policies.prompts import Prompts
-from marketsim.policies.scripted import script_for
 from marketsim.runner.models import prompt_sets, scenarios_with_models
-from marketsim.runner.plan import Market, markets_of
 from marketsim.runner.play import play, run_to_end
 from marketsim.spec.model_tier import ModelTier
 from marketsim.spec.scripted_tier import ScriptedTier
@@ -87,23 +86,22 @@ class _Tally:
 class _StandIn:
     """A middling scripted agent. In a mechanism that has none it forfeits, and so is asked as often as can be."""
 
-    def __init__(self, seat: Seat) -> None:
+    def __init__(self, study: Study, seat: Seat) -> None:
+        self._scripts = {spec.rules.schema.mechanism: spec.script for spec in study.mechanisms.values()}
         self._seat = seat
         self._script: Policy | None = None
 
     def decide(self, view: View, /) -> Decision | Awaitable[Decision]:
-        try:
-            self._script = self._script or script_for(view.schema.mechanism)(ScriptedTier(), self._seat)
-        except InputError:
-            return Decision(forfeit="rehearsal")
-        return self._script.decide(view)
+        if self._script is None and (script := self._scripts.get(view.schema.mechanism)):
+            self._script = script(ScriptedTier(), self._seat)
+        return self._script.decide(view) if self._script else Decision(forfeit="rehearsal")
 
 
-class _Understudy(_StandIn):
+class PromptMeter(_StandIn):
     """A stand-in that counts its turns, and measures some of the prompts that a model would have had."""
 
-    def __init__(self, seat: Seat, prompts: Prompts, tally: _Tally) -> None:
-        super().__init__(seat)
+    def __init__(self, study: Study, seat: Seat, prompts: Prompts, tally: _Tally) -> None:
+        super().__init__(study, seat)
         self.agent, self.tally = seat.person.name, tally
         self.turns = self.rounds = 0
         self._briefing = Briefing(seat, prompts)
@@ -122,7 +120,8 @@ def estimate(study: Study) -> list[TierEstimate]:
     """The bills of one replicate, for each model tier that is called. Makes no call, and needs no key."""
     tallies: dict[tuple[str, ModelTier], _Tally] = defaultdict(_Tally)
     # A policy passed in from Python may keep state or cost money, so it too has a stand-in.
-    run_to_end(_rehearse(replace(study, replicates=1, policies=dict.fromkeys(study.policies, _StandIn)), tallies))
+    stand_ins = dict.fromkeys(study.policies, partial(_StandIn, study))
+    run_to_end(_rehearse(replace(study, replicates=1, policies=stand_ins), tallies))
     order = study.model_tiers()
     return [
         TierEstimate(
@@ -144,8 +143,8 @@ async def _rehearse(study: Study, tallies: dict[tuple[str, ModelTier], _Tally]) 
     for market in markets_of(study):
         by_scenario[market.scenario].append(market)
 
-    def understudy(scenario: Scenario, name: str, tier: ModelTier, seat: Seat) -> Policy:
-        cast.append(_Understudy(seat, prompts[scenario.prompts], tallies[name, tier]))
+    def meter(scenario: Scenario, name: str, tier: ModelTier, seat: Seat) -> Policy:
+        cast.append(PromptMeter(study, seat, prompts[scenario.prompts], tallies[name, tier]))
         return cast[-1]
 
     for index in sorted(scenarios_with_models(study)):
@@ -153,11 +152,11 @@ async def _rehearse(study: Study, tallies: dict[tuple[str, ModelTier], _Tally]) 
         sample = Draws("rehearsal").shuffled("markets", markets, lambda market: str(market.id))[:_SAMPLE]
         for market in sample:
             cast.clear()
-            _count(await play(study, market, understudy), cast, weight=len(markets) / len(sample))
+            _count(await play(study, market, meter), cast, weight=len(markets) / len(sample))
 
 
-def _count(observer: Observer, cast: Sequence[_Understudy], weight: float) -> None:
-    """Add a market's calls, and those that it would have had if every round were played and as full as its fullest."""
+def _count(observer: Observer, cast: Sequence[PromptMeter], weight: float) -> None:
+    """Add this market's actual and worst-case call counts. In the worst case, every round is as busy as its busiest."""
     by_agent = Counter(agent for _, _, agent, *_ in observer.rows["turns"])
     by_round = Counter(round for _, _, _, round, *_ in observer.rows["turns"])
     for player in cast:

@@ -17,7 +17,7 @@ from multiprocessing import connection
 from pathlib import Path
 from typing import Any
 
-from marketsim.errors import InputError, RunStoppedError
+from marketsim.core.errors import InputError, RunStoppedError
 
 _CONNECT_SECONDS = 10
 _WORKERS_SECONDS = 120
@@ -94,7 +94,7 @@ def _serve(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if os.name == "posix":  # on Windows a launcher can stand between them, and an orphan keeps its parent's id
         threading.Thread(target=exit_with_parent, daemon=True).start()
-    import_module("marketsim.world")
+    import_module("marketsim.engine.world")
     gc.freeze()  # without psutil, loky collects garbage every second, and would walk through every library each time
 
 

@@ -5,21 +5,22 @@ from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
-from marketsim.errors import InputError
-from marketsim.llm.accounts import calls_table, spending
+from marketsim.core.errors import InputError
+from marketsim.files.saving import atomic_path
 from marketsim.llm.gateway import Gateway, check_tiers
 from marketsim.llm.journal import Journal, disk_failed, reading
 from marketsim.llm.prices import tariff_of
 from marketsim.llm.spending import cap_of
+from marketsim.people.markets import Market
 from marketsim.runner.budget import Budget
 from marketsim.runner.estimate import estimate
-from marketsim.runner.folder import RunFolder, whole
 from marketsim.runner.models import models_called, prompt_sets
 from marketsim.runner.paid import PaidRun
-from marketsim.runner.plan import Market
 from marketsim.runner.play import run_to_end
 from marketsim.runner.scripted import Tables
 from marketsim.spec.study import Study
+from marketsim.store.accounts import calls_table, spending
+from marketsim.store.folder import RunFolder
 
 
 def budget_for(study: Study, folder: RunFolder, max_cost: float | None, warn: Callable[[str], None]) -> Budget | None:
@@ -80,7 +81,7 @@ def abandon_replies(journal: Path) -> None:
 
 def copy_journal(source: Path, target: Path) -> None:
     """Copy a journal as it stands, even while a run writes it."""
-    with whole(target) as draft, reading(source) as original, closing(sqlite3.connect(draft)) as copy:
+    with atomic_path(target) as draft, reading(source) as original, closing(sqlite3.connect(draft)) as copy:
         try:
             original.backup(copy)
             copy.execute("PRAGMA journal_mode = DELETE")
@@ -92,6 +93,6 @@ def copy_journal(source: Path, target: Path) -> None:
 
 def rewrite_calls(folder: RunFolder) -> None:
     """Bring a finished run's `calls` table and manifest up to date with its journal, after further calls."""
-    with whole(folder.path / "calls.parquet") as draft:
+    with atomic_path(folder.path / "calls.parquet") as draft:
         calls_table(folder.journal).write_parquet(draft)
     folder.update(spending=spending(folder.journal))

@@ -1,7 +1,7 @@
 """Which language models a study calls, and with which prompts."""
 
-from marketsim.mechanisms import design_of
-from marketsim.policies.prompts import Prompts
+from marketsim.llm.prompts import Prompts
+from marketsim.people.markets import tiers_played
 from marketsim.spec.model_tier import ModelTier
 from marketsim.spec.study import Scenario, Study
 from marketsim.spec.tiers import with_members
@@ -9,8 +9,7 @@ from marketsim.spec.tiers import with_members
 
 def models_of(study: Study, scenario: Scenario) -> list[ModelTier]:
     """The models that someone in a scenario gets, directly or through a router."""
-    given = {name: scenario.tiers[name] for name in design_of(study.mechanism(scenario)).tiers(scenario)}
-    return [tier for _, tier in with_members(given) if isinstance(tier, ModelTier)]
+    return [tier for _, tier in with_members(tiers_played(study, scenario)) if isinstance(tier, ModelTier)]
 
 
 def models_called(study: Study) -> list[ModelTier]:

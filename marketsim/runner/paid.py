@@ -8,17 +8,18 @@ from itertools import groupby
 from time import monotonic
 
 from marketsim.core.policy import Policy, Seat
-from marketsim.llm.accounts import calls_table
+from marketsim.engine.observer import Observer
 from marketsim.llm.gateway import Gateway
-from marketsim.observer import Observer, frames
+from marketsim.people.markets import Market, agent_count
 from marketsim.policies.model import ModelPolicy
 from marketsim.runner.budget import Budget
 from marketsim.runner.models import models_called, prompt_sets
-from marketsim.runner.plan import Market, people_in
 from marketsim.runner.play import play
 from marketsim.runner.scripted import Tables
 from marketsim.spec.model_tier import ModelTier
 from marketsim.spec.study import Scenario, Study
+from marketsim.store.accounts import calls_table
+from marketsim.store.tables import frames
 
 _SEATS_PER_SLOT = 4  # agents in open markets for each call that may be in flight: most are waiting for a round to end
 _FEWEST_SEATS = 1024
@@ -72,16 +73,16 @@ class PaidRun:
             self._flush()
 
     async def _start(self, replicate: int, markets: list[Market]) -> None:
-        purse = self._gateway.purse
+        spending = self._gateway.spending
         while not self._may_start(replicate):
             if not self._open and self._budget:
-                raise self._budget.refusal(replicate, purse.cap or 0, purse.spent)
+                raise self._budget.refusal(replicate, spending.cap or 0, spending.spent)
             await self._wait()
         self._unplayed[replicate] = len(markets)
         for market in markets:
             while self._seats <= 0:
                 await self._wait()
-            self._seats -= people_in(self._study, market)
+            self._seats -= agent_count(self._study, market)
             task = asyncio.create_task(play(self._study, market, self._policy))
             task.add_done_callback(self._closed.put_nowait)
             self._open[task] = market
@@ -91,7 +92,7 @@ class PaidRun:
             return not self._open
         if self._budget is None or (not self._open and self._cost_of(replicate)):  # one that has begun may go on
             return True
-        return self._budget.allows(self._gateway.purse.left, len(self._unplayed))
+        return self._budget.allows(self._gateway.spending.left, len(self._unplayed))
 
     def _policy(self, scenario: Scenario, name: str, tier: ModelTier, seat: Seat) -> Policy:
         return ModelPolicy(seat, name, tier, self._prompts[scenario.prompts], self._gateway)
@@ -114,7 +115,7 @@ class PaidRun:
     def _collect(self, task: asyncio.Task[Observer]) -> None:
         market = self._open.pop(task)
         self._unsaved.append(task.result())
-        self._seats += people_in(self._study, market)
+        self._seats += agent_count(self._study, market)
         self._unplayed[market.replicate] -= 1
         if not self._unplayed[market.replicate]:
             del self._unplayed[market.replicate]

@@ -10,16 +10,17 @@ from typing import Any, TypeVar
 
 import polars as pl
 
+from marketsim.core.errors import InputError
 from marketsim.core.policy import Policy, Seat
-from marketsim.errors import InputError
-from marketsim.observer import Observer, frames
+from marketsim.engine.observer import Observer
+from marketsim.people.inputs import inputs_of
+from marketsim.people.markets import Market, cast_of, draws_of
 from marketsim.policies.router import Router
-from marketsim.policies.scripted import script_for
-from marketsim.runner.plan import Market, cast_of, draws_of
 from marketsim.spec.model_tier import ModelTier
 from marketsim.spec.scripted_tier import ScriptedTier
 from marketsim.spec.study import Scenario, Study
 from marketsim.spec.tiers import CustomTier, RouterTier, Tier, policy_of
+from marketsim.store.tables import frames
 
 T = TypeVar("T")
 
@@ -31,11 +32,11 @@ ModelPolicies = Callable[[Scenario, str, ModelTier, Seat], Policy]
 
 async def play(study: Study, market: Market, models: ModelPolicies | None = None) -> Observer:
     """Run one market to its close, and return its log."""
-    from marketsim.world import World  # Mesa takes seconds to import
+    from marketsim.engine.world import World
 
     scenario = study.scenarios[market.scenario]
-    cast, draws, styles = cast_of(study, market), draws_of(study, market), study.inputs(scenario).styles
-    mechanism = study.mechanism(scenario)(scenario.market, cast, draws.stream("mechanism"))
+    cast, draws, styles = cast_of(study, market), draws_of(study, market), inputs_of(study, scenario).styles
+    mechanism = study.mechanism(scenario).rules(scenario.market, cast, draws.stream("mechanism"))
     policies = {}
     for person in cast.people:
         seat = Seat(market.id, person, styles.named(person.style), draws.stream("agent", person.name))
@@ -109,8 +110,10 @@ def _run_in_thread(coroutine: Coroutine[Any, Any, T]) -> T:
 def _policy(
     study: Study, scenario: Scenario, name: str, tier: Tier, seat: Seat, models: ModelPolicies | None
 ) -> Policy:
+    mechanism = study.mechanism(scenario)
     if isinstance(tier, ScriptedTier):
-        return script_for(study.mechanism(scenario).schema.mechanism)(tier, seat)
+        assert mechanism.script, "checked when the study was loaded"
+        return mechanism.script(tier, seat)
     if isinstance(tier, RouterTier):
         members = {own: _policy(study, scenario, own, member, seat, models) for own, member in tier.members.items()}
         return Router(tier, members)
@@ -119,9 +122,8 @@ def _policy(
     if isinstance(tier, ModelTier):
         assert models is not None, "a study with a model tier is played through a gateway"
         return models(scenario, name, tier, seat)
-    from marketsim.policies.equilibrium import Equilibrium
-
-    return Equilibrium(seat)
+    assert mechanism.equilibrium, "checked when the study was loaded"
+    return mechanism.equilibrium(seat)
 
 
 def _custom_policy(name: str, given: Any, seat: Seat) -> Policy:

@@ -1,36 +1,44 @@
 """What a request to run names: an experiment with its overrides, or a run folder to go on with."""
 
 import os
-from collections.abc import Mapping
 from itertools import count
 from pathlib import Path
 from typing import Any
 
-from marketsim.errors import InputError
-from marketsim.spec.experiment import load_study
+from marketsim.core.errors import InputError, suggest
+from marketsim.people.inputs import inputs_of
+from marketsim.people.markets import check_design, tiers_played
+from marketsim.spec.experiment import read_experiment
 from marketsim.spec.library import shipped
 from marketsim.spec.study import Study
 from marketsim.spec.tiers import CustomTier
 
 
+def load_study(experiment: str | os.PathLike[str], **changes: Any) -> Study:
+    """Read an experiment with the `changes` that `read_experiment` takes, and refuse it if it cannot be run."""
+    study, file, added_tiers = read_experiment(experiment, **changes)
+    for scenario in study.scenarios:
+        inputs_of(study, scenario)  # an error in one of those files names that file, not the experiment's
+    try:
+        check_design(study)
+    except InputError as error:
+        raise InputError(f"{file}: {error}") from None
+    used = {name for one in study.scenarios for name in (*one.mix, *tiers_played(study, one))}
+    used |= {name for one in study.scenarios for tier in one.tiers.values() for name in getattr(tier, "members", ())}
+    if unused := [name for name in added_tiers if name not in used]:
+        raise InputError(f"--set: tiers.{unused[0]}: nobody would get this tier. {suggest(unused[0], sorted(used))}")
+    return study
+
+
 def study_and_folder(
-    experiment: str | os.PathLike[str],
-    out: str | os.PathLike[str] | None,
-    *,
-    seed: int | None = None,
-    replicates: int | None = None,
-    tiers: Mapping[str, Any] | None = None,
-    overrides: Mapping[str, Any] | None = None,
-    mechanism: Any = None,
+    experiment: str | os.PathLike[str], out: str | os.PathLike[str] | None, **changes: Any
 ) -> tuple[Study, Path]:
     """The study, and the folder that it goes to. A bad experiment is refused before anything slow is imported."""
     if os.path.isfile(Path(experiment, "manifest.json")) and os.fspath(experiment) not in shipped("experiment"):  # noqa: PTH113
-        if seed is not None or replicates is not None or tiers or overrides or mechanism:
+        if any(change not in (None, {}) for change in changes.values()):
             raise InputError(f"{experiment} is a run folder, whose settings are frozen: they cannot be overridden.")
         return frozen_study(experiment), Path(out or experiment)
-    study = load_study(
-        experiment, seed=seed, replicates=replicates, tiers=tiers, overrides=overrides, mechanism=mechanism
-    )
+    study = load_study(experiment, **changes)
     return study, Path(out or _default_folder(study))
 
 
@@ -40,8 +48,8 @@ def _default_folder(study: Study) -> Path:
     Code passed in from Python is known only by its name, and may have changed, so it never gets a finished folder.
     """
     first = path = Path("runs") / f"{study.name}-{study.fingerprint()[:8]}"
-    if study.policies or study.custom_mechanism:
-        from marketsim.runner.folder import RunFolder
+    if study.runs_own_code():
+        from marketsim.store.folder import RunFolder
 
         numbers = count(2)
         while RunFolder(path).finished():
@@ -51,7 +59,7 @@ def _default_folder(study: Study) -> Path:
 
 def frozen_study(folder: str | os.PathLike[str]) -> Study:
     """The study with which a run began, from its folder alone."""
-    from marketsim.runner.folder import RunFolder
+    from marketsim.store.folder import RunFolder
 
     study = RunFolder(folder).study()
     if any(isinstance(tier, CustomTier) for scenario in study.scenarios for tier in scenario.tiers.values()):

@@ -9,19 +9,22 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from marketsim.errors import InputError, RunStoppedError
+from marketsim.core.errors import InputError, RunStoppedError
+from marketsim.files.saving import write_atomically
 from marketsim.llm.journal import absorb_log
 from marketsim.llm.spending import cap_of
+from marketsim.people.inputs import inputs_of
+from marketsim.people.markets import Market, markets_of
 from marketsim.people.matching import matches_csv
 from marketsim.runner.budget import Budget
 from marketsim.runner.executors import cluster
-from marketsim.runner.folder import RunFolder, write_whole
 from marketsim.runner.journalled import abandon_replies, budget_for, copy_journal, play_with_models, rewrite_calls
 from marketsim.runner.models import scenarios_with_models
-from marketsim.runner.plan import Market, markets_of, planned_columns
+from marketsim.runner.plan import planned_columns
 from marketsim.runner.scripted import Tables, play_scripted
-from marketsim.runner.settlement import write_settlement
 from marketsim.spec.study import Study
+from marketsim.store.folder import RunFolder
+from marketsim.store.settlement import write_settlement
 
 
 @dataclass(frozen=True)
@@ -63,7 +66,7 @@ def run_study(study: Study, out: str | os.PathLike[str], options: Options) -> Ru
             resuming = folder.holds(study)  # another process may have got here first
             if not folder.finished():
                 _run(study, folder, replace(options, scheduler=None, executor=executor), budget, resuming)
-    elif study.policies or study.custom_mechanism:
+    elif study.runs_own_code():
         options.warn(f"{folder.path} was already finished, so the code passed in was not run. Give a new `out`.")
     if options.report and not (folder.path / "report.html").exists():
         _report(folder, options)
@@ -144,16 +147,16 @@ def _finish(study: Study, folder: RunFolder) -> None:
         absorb_log(folder.journal)
         rewrite_calls(folder)
     write_settlement(folder)
-    if people := study.inputs(study.scenarios[0]).people:
-        write_whole(folder.path / "matches.csv", matches_csv(people))
+    if people := inputs_of(study, study.scenarios[0]).people:
+        write_atomically(folder.path / "matches.csv", matches_csv(people))
     folder.finish()
 
 
 def _report(folder: RunFolder, options: Options) -> None:
     try:
-        from marketsim.report import write_report
-        from marketsim.results import Results
+        from marketsim.analysis.run import RunAnalysis
+        from marketsim.present.report import write_report
 
-        write_report(Results(folder.path))
+        write_report(RunAnalysis(folder.path))
     except Exception as error:  # the run is finished, and may have been paid for: nothing here may fail it
         options.warn(f"The run is finished, but its report could not be written ({type(error).__name__}: {error}).")

@@ -7,9 +7,10 @@ from itertools import islice
 
 import polars as pl
 
-from marketsim.errors import InputError, RunStoppedError
+from marketsim.core.errors import InputError, RunStoppedError
+from marketsim.people.markets import Market
 from marketsim.runner.executors import code_digest, local_pool
-from marketsim.runner.plan import Market, batches
+from marketsim.runner.plan import batches
 from marketsim.runner.play import play_batch
 from marketsim.spec.study import Study
 
@@ -33,7 +34,7 @@ def play_scripted(
             raise RunStoppedError(f"the executor failed: {error}") from error
         return
     if workers is None:
-        own_code = study.policies or study.custom_mechanism  # which may keep state, or not travel
+        own_code = study.runs_own_code()  # which may keep state, or not travel
         workers = 1 if own_code or len(work) < _WORTH_A_POOL else _cores()
     if min(workers, len(work)) <= 1:
         yield from (play_batch(study, batch) for batch in work.values())

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from marketsim.bounds import MAX_PRICE_CENTS
+from marketsim.core.limits import MAX_PRICE_CENTS
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Dollars = Annotated[float, Field(ge=0, le=MAX_PRICE_CENTS // 100)]

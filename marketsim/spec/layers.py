@@ -9,8 +9,9 @@ from typing import Any, NamedTuple, TypeVar, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from marketsim.errors import InputError, suggest
-from marketsim.people.files.decoding import decode, refuse_if_too_large, unfenced
+from marketsim.core.errors import InputError, suggest
+from marketsim.files.decoding import decode, unfenced
+from marketsim.files.saving import load
 from marketsim.spec import library
 
 S = TypeVar("S", bound=BaseModel)
@@ -126,15 +127,6 @@ def _keys_at(model: type[BaseModel], steps: tuple[int | str, ...]) -> list[str]:
     return list(model.model_fields)
 
 
-def read_bytes(path: Path) -> bytes:
-    """An input file, within the stated size."""
-    try:
-        refuse_if_too_large(str(path), path.stat().st_size)
-        return path.read_bytes()
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}.") from error
-
-
 def parse_toml(name: str, data: bytes) -> dict[str, Any]:
     """A TOML file, however an editor encoded it."""
     text = unfenced(decode(name, data)[0])
@@ -182,7 +174,7 @@ class Sources:
             inside = sorted(path.rglob("*.j2")) if path.is_dir() else [path]
             for file in inside:
                 frozen = kept if file == path else f"{kept}/{file.relative_to(path).as_posix()}"
-                self.files[frozen] = read_bytes(file)
+                self.files[frozen] = load(file)
                 self.names[frozen] = file.name if library.is_shipped(file) else str(file)
                 if library.INSTALLED and library.is_shipped(file):
                     self.shipped.add(frozen)

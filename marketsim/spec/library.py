@@ -3,7 +3,7 @@
 from difflib import get_close_matches
 from pathlib import Path
 
-from marketsim.errors import InputError, suggest
+from marketsim.core.errors import InputError, suggest
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 INSTALLED = (_PACKAGE / "shipped").is_dir()  # from a wheel, and not in a checkout

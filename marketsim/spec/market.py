@@ -4,8 +4,11 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from marketsim.core.registry import MechanismSpec
 from marketsim.core.terms import Terms
 from marketsim.spec.fields import Dollars, Section, cents
+
+DEFAULT_MECHANISM = "classifieds"
 
 Rounds = Annotated[int, Field(ge=1, le=10_000)]
 Seconds = Annotated[float, Field(ge=0, le=1e9)]
@@ -14,7 +17,7 @@ Seconds = Annotated[float, Field(ge=0, le=1e9)]
 class MarketSettings(Section):
     """docs/experiments.md describes each key."""
 
-    mechanism: str = "classifieds"
+    mechanism: str = DEFAULT_MECHANISM
     rounds: Rounds = 40
     schedule: Literal["overlapping", "sequential"] = "overlapping"
     think_seconds: Seconds = 60.0  # the median
@@ -48,3 +51,8 @@ class MarketSettings(Section):
             watched=self.watched,
             binding=self.binding,
         )
+
+
+def settings_of(mechanism: MechanismSpec) -> type[MarketSettings]:
+    """What a mechanism accepts under [market]."""
+    return getattr(mechanism.rules, "Settings", MarketSettings)

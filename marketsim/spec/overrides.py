@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
 from typing import Any
 
-from marketsim.errors import InputError, suggest
+from marketsim.core.errors import InputError, suggest
 from marketsim.spec.layers import Table, bad, flattened, nested, wrap
 from marketsim.spec.scenario import DEFAULT_TIER, SCENARIO_KEYS, laid_over, whole_tiers_first
 from marketsim.spec.study import Scenario

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from marketsim.bounds import MAX_PEOPLE
+from marketsim.core.limits import MAX_PEOPLE
 from marketsim.spec.fields import Dollars, Section, Share
 
 PerPerson = Annotated[float, Field(ge=0, le=100)]
@@ -31,3 +31,7 @@ class Population(Section):
         """The keys that change nothing in this population, and why."""
         generating = [key for key in Population.model_fields if key not in ("people", "matches", "styles")]
         return dict.fromkeys(generating, "the people come from a file") if self.people else {}
+
+
+# What a scenario holds when its experiment has no [population].
+DEFAULT_POPULATION = Population(styles="styles/office.toml", catalogue="catalogue/household.csv")

@@ -8,13 +8,12 @@ from typing import Any
 
 from pydantic import Field
 
-from marketsim.errors import InputError, suggest
-from marketsim.mechanisms import mechanism_named, settings_of
-from marketsim.mechanisms.classifieds.settings import ClassifiedsSettings
+from marketsim.core.errors import InputError, suggest
+from marketsim.core.registry import MechanismSpec, mechanism_named
 from marketsim.spec import library
 from marketsim.spec.fields import Section, Share
 from marketsim.spec.layers import Given, Sources, Table, bad, merged, nested, plain, validated
-from marketsim.spec.market import MarketSettings
+from marketsim.spec.market import DEFAULT_MECHANISM, MarketSettings, settings_of
 from marketsim.spec.population import Population
 from marketsim.spec.study import Scenario, within
 from marketsim.spec.tiers import resolve_tiers
@@ -33,7 +32,6 @@ class _Settings(Section):
 
 SCENARIO_KEYS = tuple(_Settings.model_fields)
 DEFAULT_TIER = "flagship"
-_MECHANISM_NEEDS = ("schema", "movers", "view", "act", "end_round", "outcome")
 
 
 def laid_over(under: Table, over: Table) -> Table:
@@ -82,7 +80,7 @@ def with_default_tier(table: Table) -> Table:
 
 def refuse_if_misplaced(name: str, node: Table | Given, prefix: str = "") -> None:
     """Refuse a key that belongs in [market] or [population], and stands outside it."""
-    for section, model in (("market", ClassifiedsSettings), ("population", Population)):
+    for section, model in (("market", settings_of(mechanism_named(DEFAULT_MECHANISM))), ("population", Population)):
         if name in model.model_fields:
             raise bad(node, prefix + name, f"unknown key. Did you mean '{section}.{name}'?")
 
@@ -97,7 +95,7 @@ def layer_of(table: Table, key: str) -> Table:
 
 
 def resolve_scenario(
-    arm: str, number: int, swept: Mapping[str, Any], table: Table, sources: Sources, mechanism: Any
+    arm: str, number: int, swept: Mapping[str, Any], table: Table, sources: Sources, mechanism: MechanismSpec | None
 ) -> Scenario:
     """Find the files that the settings name, and check everything."""
     settings = validated(_Settings, table, "")
@@ -143,24 +141,19 @@ def _prompts(table: Table, sources: Sources) -> str:
     return kept
 
 
-def _market(table: Table, mechanism: Any) -> MarketSettings:
-    named = table.get("mechanism", Given("classifieds", ""))
+def _market(table: Table, passed: MechanismSpec | None) -> MarketSettings:
+    """The settings of the mechanism that the table names, or of the one `passed` from Python to replace it."""
+    given = table.get("mechanism", Given(DEFAULT_MECHANISM, ""))
     try:
-        built_in = mechanism_named(str(plain(named)))
+        named = mechanism_named(str(plain(given)))
     except InputError as error:
-        raise bad(named, "market.mechanism", str(error)) from None
-    if mechanism is None:
-        return validated(settings_of(built_in), table, "market")
-    if lacking := [name for name in _MECHANISM_NEEDS if not hasattr(mechanism, name)]:
-        hint = ' Name a built-in one with overrides={"market.mechanism": ...}.' if isinstance(mechanism, str) else ""
-        raise InputError(f"mechanism: {mechanism!r} has no {', '.join(lacking)}.{hint}")
-    if not isinstance(mechanism, type):
-        raise InputError(f"mechanism: pass the class {type(mechanism).__name__}, since each market makes its own.")
+        raise bad(given, "market.mechanism", str(error)) from None
+    if passed is None:
+        return validated(settings_of(named), table, "market")
     # What the files say to the mechanism that this one replaces is no mistake.
-    theirs = set(settings_of(built_in).model_fields) - set(settings_of(mechanism).model_fields)
+    theirs = set(settings_of(named).model_fields) - set(settings_of(passed).model_fields)
     own = {key: node for key, node in table.items() if key not in theirs or getattr(node, "source", "") == "--set"}
-    own["mechanism"] = Given(f"{mechanism.__module__}.{mechanism.__qualname__}", "")
-    return validated(settings_of(mechanism), own, "market")
+    return validated(settings_of(passed), own | {"mechanism": Given(passed.name, "")}, "market")
 
 
 def _population(table: Table, sources: Sources) -> Population:

@@ -3,31 +3,29 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
 from hashlib import sha256
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple
 
-from marketsim.errors import InputError
-from marketsim.mechanisms import mechanism_named, settings_of
-from marketsim.people.catalogue import Entry, review_catalogue
-from marketsim.people.files.decoding import decode
-from marketsim.people.people_file import review_people
-from marketsim.people.person import Person
-from marketsim.people.styles import Styles
-from marketsim.spec.layers import parse_toml, validated, wrap
-from marketsim.spec.market import MarketSettings
+from typing_extensions import TypeVar
+
+from marketsim.core.errors import InputError
+from marketsim.core.registry import MechanismSpec, is_installed, mechanism_named
+from marketsim.files.decoding import decode
+from marketsim.spec.market import MarketSettings, settings_of
 from marketsim.spec.model_tier import ModelTier
 from marketsim.spec.population import Population
 from marketsim.spec.tiers import Tier, thaw_tier, with_members
 
+S = TypeVar("S", bound=MarketSettings, default=MarketSettings, covariant=True)
 
-class Scenario(NamedTuple):
+
+class Scenario(NamedTuple, Generic[S]):
     """The settings of one arm at one sweep point."""
 
     arm: str
     point: int  # counted from 1
     swept: Mapping[str, Any]  # this point's value of each swept key
-    market: MarketSettings
+    market: S
     population: Population
     tiers: Mapping[str, Tier]
     mix: Mapping[str, float]
@@ -43,15 +41,6 @@ class Scenario(NamedTuple):
         }
 
 
-class Inputs(NamedTuple):
-    """What a scenario's files hold."""
-
-    styles: Styles
-    catalogue: tuple[Entry, ...] = ()
-    people: tuple[Person, ...] = ()
-    notes: tuple[str, ...] = ()  # what the readers inferred or left out, for the user to see
-
-
 @dataclass(frozen=True)
 class Study:
     """It can be frozen into a run folder, thawed from one, and sent to a worker that shares no disk."""
@@ -63,26 +52,19 @@ class Study:
     primary: str | None  # the outcome that the experiment declares to be its main one
     scenarios: tuple[Scenario, ...]
     files: Mapping[str, bytes]  # by their path among the frozen inputs
+    mechanisms: Mapping[str, MechanismSpec]  # those that its scenarios name
     shipped: frozenset[str] = frozenset()  # those that came with an installed marketsim
     names: Mapping[str, str] = field(default_factory=dict)  # what the user calls them
     policies: Mapping[str, Any] = field(default_factory=dict)  # passed in from Python, by CustomTier.name
-    custom_mechanism: Any = None  # likewise
     idle: tuple[str, ...] = ()  # a note for each overridden or swept setting that has no effect
 
-    def mechanism(self, scenario: Scenario) -> Any:
-        """The class of a scenario's mechanism."""
-        return self.custom_mechanism or mechanism_named(scenario.market.mechanism)
+    def mechanism(self, scenario: Scenario) -> MechanismSpec:
+        """A scenario's mechanism."""
+        return self.mechanisms[scenario.market.mechanism]
 
-    def inputs(self, scenario: Scenario) -> Inputs:
-        """Read a scenario's styles, and its catalogue or people."""
-        population = scenario.population
-        named = (population.styles, population.catalogue, population.people, population.matches)
-        return _read(*(path and (self.names.get(path, path), self.files[path]) for path in named))
-
-    def notes(self) -> list[str]:
-        """What the readers of its files inferred or left out, and the settings that have no effect."""
-        read = dict.fromkeys(note for scenario in self.scenarios for note in self.inputs(scenario).notes)
-        return [*read, *self.idle]
+    def runs_own_code(self) -> bool:
+        """Whether a policy or mechanism comes from the caller's Python, and so may keep state or have changed."""
+        return bool(self.policies) or not all(map(is_installed, self.mechanisms))
 
     def prompts(self, scenario: Scenario) -> dict[str, str]:
         """A scenario's prompt templates, by their path within the set. What it lacks comes from the default set."""
@@ -122,18 +104,22 @@ class Study:
     @classmethod
     def thaw(cls, frozen: Mapping[str, Any], files: Mapping[str, bytes]) -> "Study":
         """The study that `frozen` describes."""
-        if any("." in scenario["market"]["mechanism"] for scenario in frozen["scenarios"]):
+        names = [scenario["market"]["mechanism"] for scenario in frozen["scenarios"]]
+        if any("." in name for name in names):
             raise InputError("this run uses a mechanism passed in from Python. Repeat the call that began it.")
+        mechanisms = {name: mechanism_named(name) for name in names}
         scenarios = tuple(
             Scenario(**scenario)._replace(
-                market=settings_of(mechanism_named(scenario["market"]["mechanism"])).model_validate(scenario["market"]),
+                market=settings_of(mechanisms[name]).model_validate(scenario["market"]),
                 population=Population.model_validate(scenario["population"]),
                 tiers={name: thaw_tier(tier) for name, tier in scenario["tiers"].items()},
             )
-            for scenario in frozen["scenarios"]
+            for name, scenario in zip(names, frozen["scenarios"], strict=True)
         )
         about = {key: frozen[key] for key in ("name", "description", "seed", "replicates", "primary")}
-        return cls(**about, scenarios=scenarios, files=files, shipped=frozenset(frozen["shipped"]))
+        return cls(
+            **about, scenarios=scenarios, files=files, mechanisms=mechanisms, shipped=frozenset(frozen["shipped"])
+        )
 
 
 def within(folder: str, files: Mapping[str, bytes]) -> dict[str, bytes]:
@@ -167,16 +153,3 @@ def _settings(table: Mapping[str, Any], prefix: str = "") -> list[tuple[str, Any
         if key not in ignored:
             flat += _settings(value, f"{prefix}{key}.") if isinstance(value, Mapping) else [(prefix + key, value)]
     return flat
-
-
-File = tuple[str, bytes]
-
-
-@lru_cache(maxsize=16)
-def _read(styles: File, catalogue: File | None, people: File | None, matches: File | None) -> Inputs:
-    inputs = Inputs(validated(Styles, wrap(parse_toml(*styles), styles[0]), ""))
-    if people:
-        persons, notes = review_people(*people, matches)
-        return inputs._replace(people=persons, notes=tuple(notes))
-    entries, notes = review_catalogue(*catalogue) if catalogue else ((), [])
-    return inputs._replace(catalogue=entries, notes=tuple(notes))

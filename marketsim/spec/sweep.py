@@ -7,8 +7,8 @@ from functools import reduce
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from marketsim.bounds import MAX_SWEEP_POINTS
-from marketsim.errors import suggest
+from marketsim.core.errors import suggest
+from marketsim.core.limits import MAX_SWEEP_POINTS
 from marketsim.spec.layers import Given, Table, bad, flattened, nested, plain, wrap
 from marketsim.spec.scenario import SCENARIO_KEYS, laid_over, layer_of, refuse_if_misplaced, whole_tiers_first
 

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import Field, field_serializer, field_validator
 
-from marketsim.errors import suggest
+from marketsim.core.errors import suggest
 from marketsim.spec.fields import Dollars, Section
 from marketsim.spec.layers import Given, Sources, Table, bad, merged, plain, validated, wrap
 from marketsim.spec.model_tier import ModelTier

@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from marketsim.errors import InputError
+from marketsim.core.errors import InputError
 
 if TYPE_CHECKING:
-    from marketsim.twins.evidence import Evidence
+    from marketsim.analysis.evidence import Evidence
     from marketsim.twins.planning import Plan
     from marketsim.twins.twinning import Twins
 
@@ -42,11 +42,11 @@ def fit(
 
 
 def _read(source: Path) -> "Evidence":
-    from marketsim.spec.layers import read_bytes
+    from marketsim.files.saving import load
     from marketsim.twins.moves_file import read_moves
 
     if not source.is_dir():
-        return read_moves(source.name, read_bytes(source))
+        return read_moves(source.name, load(source))
     if not (source / "manifest.json").is_file():
         raise InputError(f"{source} is not a run folder: it has no manifest.json. Give a run, or a file of moves.")
     from marketsim.twins.runs import read_run
@@ -77,7 +77,7 @@ def plan(
         tiers: As in `marketsim.run`. Those that are language models are priced.
         overrides: As in `marketsim.run`.
     """
-    from marketsim.spec.experiment import load_study
+    from marketsim.runner.request import load_study
 
     study = load_study(experiment, tiers=tiers, overrides=overrides)
 

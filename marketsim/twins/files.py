@@ -9,8 +9,8 @@ from typing import Any
 
 import tomli_w
 
-from marketsim.errors import InputError
-from marketsim.runner.folder import write_whole
+from marketsim.core.errors import InputError
+from marketsim.files.saving import write_atomically
 from marketsim.spec.scripted_tier import ScriptedTier
 
 _UNSAFE = re.compile(r'[\x00-\x1f\x7f/\\:*?"<>|]|^[.~]|^(?=(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$))', re.IGNORECASE)
@@ -55,7 +55,7 @@ def write_tier(path: Path, tier: ScriptedTier) -> None:
     settings = tier.model_dump(exclude={"policy", "fit"}, exclude_defaults=tier.fit.method == "moments")
     heading = textwrap.fill(_HEADINGS[tier.fit.method], 120, initial_indent="# ", subsequent_indent="# ")
     body = tomli_w.dumps(settings | {"fit": _filled(tier.fit.model_dump(exclude_defaults=True))})
-    write_whole(path, f"{heading}\n{body}".encode())
+    write_atomically(path, f"{heading}\n{body}".encode())
 
 
 def _filled(table: Mapping[str, Any]) -> dict[str, Any]:

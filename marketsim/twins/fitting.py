@@ -4,17 +4,17 @@ import math
 from collections import Counter
 from typing import NamedTuple
 
-from marketsim.core.bargaining import SELLER
+from marketsim.analysis.evidence import ROLES, Choice, Evidence
+from marketsim.core.mechanism import SELLER
 from marketsim.spec.provenance import Provenance, Validation
 from marketsim.spec.scripted_tier import ScriptedTier, Tactics
 from marketsim.twins.estimation import DEFAULTS, Estimate, estimate
-from marketsim.twins.evidence import ROLES, Choice, Evidence
 from marketsim.twins.likelihood import Decisions
 from marketsim.twins.simulate import retuned
 
 _HABITS = ("attention", "pace", "curiosity", "mixup")
 _REMARKS = ("leak", "candour", "probe", "bluff")
-_LOST_IN_CLASSIFIEDS = ("overshoot_depth", "overshoot_spread")  # known values came back wrong, with small errors
+_LOST_IN_OPEN_MARKETS = ("overshoot_depth", "overshoot_spread")  # known values came back wrong, with small errors
 _LEAST_TRIALS = 20  # for a rate to count as identified
 _PRIOR_TRIALS = 2  # the weight of the pooled rate
 _POOL_LOOSENESS = 3  # the pooled fit is held to the defaults this much more loosely than a model to the pool
@@ -75,8 +75,8 @@ class Fitter:
             for name, value in found.numbers.items():
                 if name != "deference" or role == SELLER:
                     numbers[name if name == "deference" else f"{role}.{name}"] = Number(value, found.errors.get(name))
-            if self._evidence.mechanism == "classifieds":
-                numbers |= {f"{role}.{name}": Number(DEFAULTS[name]) for name in _LOST_IN_CLASSIFIEDS}
+            if not self._evidence.pairwise:
+                numbers |= {f"{role}.{name}": Number(DEFAULTS[name]) for name in _LOST_IN_OPEN_MARKETS}
             numbers[f"{role}.patience"] = self._patience(model, role, found)
             numbers |= {f"{role}.{name}": self._remark(model, role, name) for name in _REMARKS}
         numbers |= {name: self._rate(model, name, getattr(ScriptedTier(), name)) for name in _HABITS}

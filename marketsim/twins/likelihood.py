@@ -1,4 +1,4 @@
-"""The probability that the scripted policy makes each observed decision. It mirrors policies/scripted/tactics.py.
+"""The probability that the scripted policy makes each observed decision. It mirrors policies/tactics.py.
 
 Prices are signed here, so that a higher one is better for the side that decides. Many sets of numbers are judged at
 once: each number is a column vector, and each field of the decisions is a row.
@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, ndtr
 
-from marketsim.policies.scripted.tactics import price_step
-from marketsim.twins.evidence import ACCEPT, MOVES, NONE, OFFER, Choice
+from marketsim.analysis.evidence import ACCEPT, MOVES, NONE, OFFER, Choice
+from marketsim.policies.tactics import price_step
 
 Array = NDArray[np.float64]
 Numbers = Mapping[str, Array]

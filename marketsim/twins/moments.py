@@ -13,9 +13,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from marketsim.analysis import published
+from marketsim.analysis import project_deal as published
 from marketsim.analysis.effects import effects
-from marketsim.spec.experiment import load_study
+from marketsim.runner.request import load_study
 from marketsim.spec.provenance import Provenance
 from marketsim.spec.scripted_tier import ScriptedTier
 from marketsim.spec.tiers import load_tier

@@ -3,13 +3,13 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from marketsim.bounds import MAX_FILE_BYTES
-from marketsim.core.bargaining import BUYER, OTHER, SELLER
-from marketsim.errors import InputError, suggest
-from marketsim.people.files.cells import fold
-from marketsim.people.files.grids import Line
-from marketsim.people.files.table import Column, Table, read_table
-from marketsim.twins.evidence import ACCEPT, MOVES, OFFER, ROLES, WALK, Evidence, Record, Setting, Side, Talk
+from marketsim.analysis.evidence import ACCEPT, MOVES, OFFER, ROLES, WALK, Evidence, Record, Setting, Side, Talk
+from marketsim.core.errors import InputError, suggest
+from marketsim.core.limits import MAX_FILE_BYTES
+from marketsim.core.mechanism import BUYER, OTHER, SELLER
+from marketsim.files.cells import fold
+from marketsim.files.grids import Line
+from marketsim.files.table import Column, Table, read_table
 
 COLUMNS = {
     "negotiation": Column("negotiation id", "game, game id, id", required=True),

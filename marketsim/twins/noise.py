@@ -4,15 +4,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from marketsim.analysis import published
-from marketsim.analysis.outcomes import OUTCOMES
-from marketsim.errors import InputError
+from marketsim.analysis import project_deal as published
+from marketsim.core.errors import InputError
+from marketsim.core.outcomes import OUTCOMES
 from marketsim.results import Results
-from marketsim.runner.folder import RunFolder
-from marketsim.spec.experiment import load_study
+from marketsim.runner.request import load_study
 from marketsim.spec.scripted_tier import ScriptedTier
 from marketsim.spec.study import Study
 from marketsim.spec.tiers import Tier, load_tier
+from marketsim.store.folder import RunFolder
 from marketsim.twins.fitting import Fitter
 from marketsim.twins.moments import EXPERIMENT
 from marketsim.twins.power import Signal, replicate_estimates, signal_of

@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 import polars as pl
 from polars import col
 
-from marketsim.analysis.outcomes import EFFECTS, MEASURES, OUTCOMES
-from marketsim.bounds import MAX_PEOPLE
-from marketsim.errors import InputError, suggest
+from marketsim.core.errors import InputError, suggest
+from marketsim.core.limits import MAX_PEOPLE
+from marketsim.core.outcomes import EFFECTS, MEASURES, OUTCOMES
 from marketsim.llm.calls import NANOS
 from marketsim.llm.prices import tariff_of
+from marketsim.people.markets import agent_count, markets_of
 from marketsim.runner.estimate import estimate
-from marketsim.runner.folder import RunFolder
-from marketsim.runner.plan import markets_of, people_in
 from marketsim.spec.study import Study
+from marketsim.store.folder import RunFolder
 from marketsim.twins.noise import Basis, pilot_basis, published_basis, tiers_of
 from marketsim.twins.power import Signal, replicate_estimates, signal_of
 from marketsim.twins.simulate import Simulation, recast
@@ -202,7 +202,7 @@ def _effect(study: Study, question: Question) -> str:
     if effect not in OUTCOMES or effect in _BY_TIER:
         choices = [name for name in OUTCOMES if name not in _BY_TIER]
         raise InputError(f"--effect: cannot plan for '{effect}'. {suggest(effect, choices)}")
-    if others := {scenario.market.mechanism for scenario in study.scenarios} - {"classifieds"}:
+    if others := [name for name, spec in study.mechanisms.items() if spec.pairwise or not spec.analysis().evidence]:
         raise InputError(
             f"plan works on the classifieds, and this experiment has markets of {', '.join(sorted(others))}."
         )
@@ -219,7 +219,7 @@ def _effect(study: Study, question: Question) -> str:
 def _sizes(study: Study, question: Question) -> list[tuple[int, int]]:
     """Each pair of people and rounds to try."""
     markets = markets_of(replace(study, replicates=1))
-    own = {(people_in(study, market), study.scenarios[market.scenario].market.rounds) for market in markets}
+    own = {(agent_count(study, market), study.scenarios[market.scenario].market.rounds) for market in markets}
     if len(own) > 1:
         raise InputError("plan varies the people and the rounds itself, so the experiment's markets must share them.")
     ((people, rounds),), listed = own, study.scenarios[0].population.people

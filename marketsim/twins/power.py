@@ -12,9 +12,9 @@ from scipy.stats import nct
 
 from marketsim.analysis.effects import effects
 from marketsim.analysis.measures import measures
-from marketsim.analysis.outcomes import EFFECTS
 from marketsim.analysis.welfare import welfare
-from marketsim.tables import Tables
+from marketsim.core.outcomes import EFFECTS
+from marketsim.store.tables import Tables
 
 _OWN_ERRORS = 20  # the replicates' own standard errors count as this many degrees of freedom
 _LEAST_RATIOS = 8

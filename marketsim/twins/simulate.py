@@ -6,12 +6,13 @@ from typing import Any
 
 import polars as pl
 
-from marketsim.runner.plan import Market, markets_of, planned_columns
+from marketsim.people.markets import Market, markets_of
+from marketsim.runner.plan import planned_columns
 from marketsim.runner.play import play_batch
 from marketsim.spec.scripted_tier import ScriptedTier
 from marketsim.spec.study import Study
 from marketsim.spec.tiers import Tier
-from marketsim.tables import SCHEMAS
+from marketsim.store.tables import SCHEMAS
 
 
 class Simulation:

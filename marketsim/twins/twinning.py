@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import polars as pl
 
-from marketsim.errors import InputError
-from marketsim.report.wording import count
-from marketsim.runner.folder import whole, write_whole
+from marketsim.analysis.evidence import ROLES, Evidence, mean
+from marketsim.core.errors import InputError
+from marketsim.core.text import count
+from marketsim.files.saving import atomic_path, write_atomically
+from marketsim.files.spreadsheet import spreadsheet_csv
 from marketsim.spec.scripted_tier import ScriptedTier
-from marketsim.text import spreadsheet_csv
-from marketsim.twins.evidence import ROLES, Evidence, mean
 from marketsim.twins.files import tier_paths, write_tier
 
 if TYPE_CHECKING:
@@ -86,7 +86,7 @@ def _cautions(evidence: Evidence, tiers: Mapping[str, ScriptedTier]) -> Iterator
                 f"assumed: {', '.join(untried)}."
             )
     limits = (own[0].limit for record in evidence.records for own in record.choices.values())
-    if evidence.mechanism == "haggle" and 0 in limits:
+    if evidence.pairwise and 0 in limits:
         yield "some costs or values are 0. Twins set prices as shares of their limit, so they cannot imitate these."
 
 
@@ -113,6 +113,8 @@ def _write(twins: Twins, out: Path) -> None:
     for model, tier in twins.tiers.items():
         write_tier(twins.paths[model], tier)
     if (cells := twins.validation.cells).height:
-        write_whole(out / TABLE, spreadsheet_csv([cells.columns, *cells.with_columns(pl.col(float).round(4)).rows()]))
-        with whole(out / PLOT) as path:
+        write_atomically(
+            out / TABLE, spreadsheet_csv([cells.columns, *cells.with_columns(pl.col(float).round(4)).rows()])
+        )
+        with atomic_path(out / PLOT) as path:
             twins.plot().savefig(path, format="png", dpi=110)

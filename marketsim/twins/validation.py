@@ -10,13 +10,13 @@ import numpy as np
 import polars as pl
 from polars import col
 
-from marketsim.core.bargaining import BUYER, SELLER
-from marketsim.runner.plan import cast_of, markets_of
-from marketsim.spec.experiment import load_study
+from marketsim.analysis.evidence import ROLES, Evidence, Record, Setting, mean
+from marketsim.core.mechanism import BUYER, SELLER
+from marketsim.people.markets import cast_of, markets_of
+from marketsim.runner.request import load_study
 from marketsim.spec.provenance import Score, Validation
 from marketsim.spec.scripted_tier import ScriptedTier
 from marketsim.spec.study import Study
-from marketsim.twins.evidence import ROLES, Evidence, Record, Setting, mean
 from marketsim.twins.fitting import Fitter
 from marketsim.twins.runs import records_of
 from marketsim.twins.simulate import Simulation, recast
@@ -146,7 +146,7 @@ def _terms(setting: Setting) -> dict[str, Any]:
 def _play_run(evidence: Evidence, pairing: Pairing, twins: Twins) -> list[Record]:
     """The run's own experiment and people. Its arms are renamed, so that every other draw is fresh."""
     assert evidence.study is not None
-    study, names, haggling = evidence.study, evidence.names, evidence.mechanism == "haggle"
+    study, names, haggling = evidence.study, evidence.names, evidence.pairwise
 
     def twin(model: str) -> ScriptedTier:
         return twins(model, tuple(r for r, own in zip(ROLES, pairing, strict=True) if own == model or not haggling))

@@ -5,10 +5,7 @@ from types import SimpleNamespace
 import polars as pl
 import pytest
 
-import marketsim
-from marketsim.tables import SCHEMAS
-
-SMALL = {"population.size": 16, "market.rounds": 8}
+from marketsim.store.tables import SCHEMAS
 
 
 @pytest.fixture
@@ -33,23 +30,3 @@ def tables_of():
         return SimpleNamespace(scan=lambda table: frames[table].lazy())
 
     return build
-
-
-@pytest.fixture(scope="session")
-def small_run(tmp_path_factory):
-    def run(experiment="project-deal", replicates=1, overrides=(), **options):
-        out = tmp_path_factory.mktemp("run")
-        overrides = SMALL | dict(overrides)
-        return marketsim.run(experiment, out=out, replicates=replicates, overrides=overrides, report=False, **options)
-
-    return run
-
-
-@pytest.fixture(scope="session")
-def deal_run(small_run):
-    return small_run(replicates=3, overrides={"population.size": 30, "primary": "seller_price"})
-
-
-@pytest.fixture(scope="session")
-def sweep_run(small_run):
-    return small_run("mix-sweep", 3, {"sweep.mix.small": [0.0, 0.5, 1.0]})

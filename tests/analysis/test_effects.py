@@ -6,7 +6,7 @@ import pytest
 
 from marketsim import InputError
 from marketsim.analysis.effects import effects
-from marketsim.analysis.outcomes import EFFECTS
+from marketsim.core.outcomes import EFFECTS
 
 NAMES = [f"p{number}" for number in range(18)]
 AS_SELLER, AS_BUYER = {"big": 0, "small": -300, "tiny": -500}, {"big": 0, "small": 200, "tiny": 700}

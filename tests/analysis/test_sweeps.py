@@ -5,9 +5,9 @@ import pytest
 
 from marketsim import InputError
 from marketsim.analysis.measures import measures
-from marketsim.analysis.outcomes import MEASURES
 from marketsim.analysis.sweeps import differences, upgrades
 from marketsim.analysis.welfare import welfare
+from marketsim.core.outcomes import MEASURES
 
 GRID = ["market.fee", "market.guardrails"]
 

@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from marketsim.analysis import frames
-from marketsim.analysis.matching import first_best
 from marketsim.analysis.usage import spending, tier_activity
 from marketsim.analysis.welfare import inequality, pairings, surplus, welfare
-from marketsim.people.person import Item, Want
+from marketsim.core.person import Item, Want
+from marketsim.stats.assignment import first_best
 
 
 def deal(item, want, buyer, price, cost, value, **more):

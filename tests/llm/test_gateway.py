@@ -8,11 +8,11 @@ from contextlib import closing
 import pytest
 from loopback import Answer, Loopback, flaky
 
-from marketsim.errors import InputError, RunStoppedError
+from marketsim.core.errors import InputError, RunStoppedError
 from marketsim.llm.calls import NANOS, CallKey, Message, Usage
 from marketsim.llm.gateway import Gateway
 from marketsim.llm.prices import tariff_of
-from marketsim.llm.spending import Purse
+from marketsim.llm.spending import SpendingCap
 from marketsim.spec.model_tier import ModelTier
 
 PROVIDERS = ("anthropic", "openai", "compatible")
@@ -192,8 +192,8 @@ def test_the_cap_covers_the_journals_lifetime_and_lost_calls(server, journal):
 
 def test_nothing_is_granted_after_the_refusal_that_states_what_was_spent():
     async def main():
-        purse = Purse(cap=10, spent=5)
-        return await asyncio.gather(purse.reserve(6), purse.reserve(1), return_exceptions=True)
+        spending = SpendingCap(cap=10, spent=5)
+        return await asyncio.gather(spending.reserve(6), spending.reserve(1), return_exceptions=True)
 
     assert [type(end) for end in asyncio.run(main())] == [RunStoppedError] * 2
 

@@ -7,14 +7,14 @@ import pytest
 from loopback import Loopback
 from readers import read_people
 
-from marketsim.errors import InputError
-from marketsim.people.consult import Consultant
+from marketsim.core.errors import InputError
+from marketsim.files.spreadsheet import spreadsheet_csv
+from marketsim.llm.consult import Consultant
 from marketsim.people.matching import matches_csv, updated
 from marketsim.people.model_matching import matched_by_model
 from marketsim.people.obstacles import prospects
 from marketsim.people.people_file import review_people
 from marketsim.spec.model_tier import ModelTier
-from marketsim.text import spreadsheet_csv
 
 HEADER = ["person", "budget", "kind", "item", "price", "limit", "product", "brand"]
 

@@ -6,8 +6,8 @@ import pytest
 from openpyxl import Workbook
 from readers import read_catalogue, read_people
 
-from marketsim.bounds import MAX_COLUMNS, MAX_FILE_BYTES, MAX_PEOPLE, MAX_ROWS
-from marketsim.errors import InputError
+from marketsim.core.errors import InputError
+from marketsim.core.limits import MAX_COLUMNS, MAX_FILE_BYTES, MAX_PEOPLE, MAX_ROWS
 from marketsim.people.catalogue import review_catalogue
 from marketsim.people.people_file import review_people
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import marketsim
-from marketsim.runner.folder import FORMAT, RunFolder
+from marketsim.store.folder import FORMAT, RunFolder
 
 FIXTURES = Path(__file__).resolve().parents[1] / "fixtures"
 

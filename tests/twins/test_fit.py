@@ -9,10 +9,10 @@ import pytest
 import marketsim
 from marketsim import InputError
 from marketsim.cli import main
-from marketsim.report.twins import warnings
+from marketsim.files.spreadsheet import spreadsheet_csv
+from marketsim.present.sections.twins import warnings
 from marketsim.spec.library import shipped
 from marketsim.spec.tiers import load_tier
-from marketsim.text import spreadsheet_csv
 from marketsim.twins import fit, validation
 from marketsim.twins.files import tier_paths
 from marketsim.twins.fitting import Fitter

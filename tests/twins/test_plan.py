@@ -11,7 +11,7 @@ from marketsim import InputError
 from marketsim.spec.tiers import load_tier
 from marketsim.twins import fit, moments, plan, planning, validation
 from marketsim.twins.power import Signal, signal_of
-from marketsim.twins.wording import plan_lines
+from marketsim.twins.summaries import plan_lines
 
 SMALL = {"population.size": 16, "market.rounds": 8}
 MODEL = {

@@ -9,8 +9,8 @@ from polars import col
 from marketsim.analysis.compare.observations import observations, observed_in
 from marketsim.analysis.compare.provenance import differences, matched_cells, same_people
 from marketsim.analysis.compare.shifts import shifts
-from marketsim.errors import InputError
-from marketsim.results import Results
+from marketsim.analysis.run import RunAnalysis
+from marketsim.core.errors import InputError
 
 FEW = 5  # observations; with fewer, only a gross shift can show
 
@@ -24,13 +24,13 @@ class Comparison(NamedTuple):
     notes: tuple[str, ...]  # what was left out, and what cannot be concluded
 
 
-def compare(a: Results | str | os.PathLike[str], b: Results | str | os.PathLike[str]) -> Comparison:
+def compare(a: RunAnalysis | str | os.PathLike[str], b: RunAnalysis | str | os.PathLike[str]) -> Comparison:
     """What differs between two runs or run folders, and each measure's shift in the arms and points that both have."""
-    a, b = (run if isinstance(run, Results) else Results(run) for run in (a, b))
+    a, b = (run if isinstance(run, RunAnalysis) else RunAnalysis(run) for run in (a, b))
     for run in (a, b):
         if run.markets.is_empty():
             raise InputError(f"{run.path} has no whole replicate yet, and so nothing to compare.")
-    nouns = [observed_in(run) for run in (a, b)]
+    nouns = [observed_in(run).noun for run in (a, b)]
     if nouns[0] != nouns[1]:
         kinds = [", ".join(run.markets["mechanism"].unique().sort()) for run in (a, b)]
         raise InputError(f"a run of {kinds[0]} cannot be compared with one of {kinds[1]}: their measures differ.")
@@ -41,7 +41,7 @@ def compare(a: Results | str | os.PathLike[str], b: Results | str | os.PathLike[
     # Negotiations over different goods differ far more than any two runs do, so they are paired whatever the seed.
     cases = ours.select("case").unique().join(theirs, on="case", how="semi").height
     paired = (a.manifest["seed"] == b.manifest["seed"] and people) or (nouns[0] == "negotiation" and cases > 1)
-    table = shifts(ours, theirs, paired)
+    table = shifts(ours, theirs, paired, {**observed_in(a).known, **observed_in(b).known})
     verdict = _verdict(table)
     notes = [*left_out, *_unfinished(a, b), *_one_sided(ours, theirs), *_doubts(table, verdict, nouns[0])]
     return Comparison(verdict, differences(a, b, cells, people), table.drop("same"), tuple(notes))
@@ -55,7 +55,7 @@ def _verdict(table: pl.DataFrame) -> str:
     return "no shift" if table["low"].count() else "inconclusive"
 
 
-def _unfinished(a: Results, b: Results) -> list[str]:
+def _unfinished(a: RunAnalysis, b: RunAnalysis) -> list[str]:
     runs = {"A": a, "B": b}.items()
     stopped = [name for name, run in runs if run.manifest["status"] != "finished"]
     return [f"Run {name} has not finished: only its whole replicates count." for name in stopped]

@@ -1,20 +1,17 @@
-"""A run as independent observations of each measure: replicates of an open market, negotiations, or buyers."""
+"""A run as independent observations of each measure: replicates, negotiations, or what its mechanism says."""
 
-from collections.abc import Collection
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Collection, Mapping
+from typing import NamedTuple
 
 import polars as pl
 from polars import col, lit
 
-from marketsim.analysis import listing_test
 from marketsim.analysis.compare.provenance import cell_names
-from marketsim.analysis.frames import ratio
-from marketsim.analysis.measures import measures
-from marketsim.analysis.outcomes import MEASURES, Outcome
-from marketsim.tables import SCHEMAS
-
-if TYPE_CHECKING:
-    from marketsim.results import Results
+from marketsim.analysis.frames import mechanisms_in, ratio
+from marketsim.analysis.measures import known_measures, measures
+from marketsim.analysis.run import RunAnalysis
+from marketsim.core.outcomes import MEASURES, Outcome
+from marketsim.store.tables import SCHEMAS
 
 # How a tier behaves. These show a change of model long before welfare does.
 CONDUCT = {
@@ -29,39 +26,39 @@ CONDUCT = {
     "refusals": Outcome("Refused actions per agent", "count"),
     "incidents": Outcome("Drift incidents per agent", "count"),
 }
-KNOWN = MEASURES | listing_test.FIGURES | CONDUCT | {"price": Outcome("Mean price", "dollars")}
+KNOWN = MEASURES | CONDUCT | {"price": Outcome("Mean price", "dollars")}
 
 _COLUMNS = ("cell", "wording", "case", "replicate", "measure", "tier", "value")
 _NONE = lit(None, pl.String)
 
 
-def observed_in(results: "Results") -> str:
-    """What one independent observation of a run is."""
-    if listing_test.is_listing_test(results):
-        return "buyer"
-    return "negotiation" if results.negotiations.height else "replicate"
+class Observed(NamedTuple):
+    """The independent observations of a run."""
+
+    noun: str  # what one of them is
+    rows: Callable[[RunAnalysis], pl.DataFrame]  # arm, point, wording, case, replicate, measure, tier and value
+    known: Mapping[str, Outcome]  # a measure named "family: choice" is the share of a family who made that choice
 
 
-def observations(results: "Results", cells: Collection[str]) -> pl.DataFrame:
+def observed_in(results: RunAnalysis) -> Observed:
+    """What the run's mechanism observes, or else its negotiations or replicates."""
+    own: Observed | None = mechanisms_in(results)[0].analysis().observations
+    noun = "negotiation" if results.negotiations.height else "replicate"
+    return own or Observed(noun, _of_markets, known_measures(results) | KNOWN)
+
+
+def observations(results: RunAnalysis, cells: Collection[str]) -> pl.DataFrame:
     """The `value` of each measure in those cells. A `case` and a `replicate` together name one observation."""
     names = cell_names(results)
-    rows = _of_buyers(results) if listing_test.is_listing_test(results) else _of_markets(results)
+    rows = observed_in(results).rows(results)
     rows = rows.join(names, on=["arm", "point"], maintain_order="left").filter(col("cell").is_in(list(cells)))
     return rows.select(_COLUMNS).with_columns(col("value").cast(pl.Float64).fill_nan(None)).drop_nulls("value")
-
-
-def _of_buyers(results: "Results") -> pl.DataFrame:
-    index = ["arm", "point", "wording", "case", "replicate", "tier"]
-    answers = listing_test.answers(results).rename({"agent": "case"})
-    obstacles = answers["obstacle"].drop_nulls().unique().sort()
-    named = {f"obstacle: {name}": (col("obstacle") == name).cast(pl.Float64) for name in obstacles}
-    return answers.with_columns(**named).unpivot([*listing_test.FIGURES, *named], index=index, variable_name="measure")
 
 
 class _EachAlone:
     """A run's tables, in which every market is a replicate of its own."""
 
-    def __init__(self, results: "Results") -> None:
+    def __init__(self, results: RunAnalysis) -> None:
         self._results = results
 
     def scan(self, table: str, /) -> pl.LazyFrame:
@@ -69,7 +66,7 @@ class _EachAlone:
         return rows.with_columns(replicate="market") if table == "markets" else rows
 
 
-def _of_markets(results: "Results") -> pl.DataFrame:
+def _of_markets(results: RunAnalysis) -> pl.DataFrame:
     welfare = results.welfare()
     alone = measures(_EachAlone(results), welfare.with_columns(replicate="market"), list(results.manifest["tiers"]))
     alone = alone.filter(col("measure") != "net_surplus")  # it would repeat the tests of surplus and of cost
@@ -84,7 +81,7 @@ def _of_markets(results: "Results") -> pl.DataFrame:
     return pl.concat(parts, how="vertical_relaxed").join(markets, on="market", maintain_order="left")
 
 
-def _conduct(results: "Results") -> list[pl.DataFrame]:
+def _conduct(results: RunAnalysis) -> list[pl.DataFrame]:
     who, events = ["market", "agent"], results.scan("events")
     agents, items = results.scan("agents").select(*who, "tier"), _items(results)
     named = events.filter(col("kind").is_in(["listed", "offered"])).join(items, on=["market", "item"])
@@ -117,7 +114,7 @@ def _conduct(results: "Results") -> list[pl.DataFrame]:
     )
 
 
-def _items(results: "Results") -> pl.LazyFrame:
+def _items(results: RunAnalysis) -> pl.LazyFrame:
     """Each item's owner and asking price. In a negotiation, only a list price counts as one."""
     talks = results.negotiations
     unlisted = talks.filter(col("list_cents").is_null()) if "list_cents" in talks.columns else talks

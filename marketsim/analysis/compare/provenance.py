@@ -3,17 +3,15 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import polars as pl
 from polars import col
 
-from marketsim.errors import InputError
-from marketsim.runner.folder import RunFolder
+from marketsim.analysis.run import RunAnalysis
+from marketsim.core.errors import InputError
 from marketsim.spec.study import identity_of
-
-if TYPE_CHECKING:
-    from marketsim.results import Results
+from marketsim.store.folder import RunFolder
 
 Difference = tuple[str, str, str, str]  # kind, key, and the value in each run
 
@@ -26,7 +24,7 @@ _PEOPLE = {
 }
 
 
-def cell_names(results: "Results") -> pl.DataFrame:
+def cell_names(results: RunAnalysis) -> pl.DataFrame:
     """Each arm and sweep point, and its name as a `cell`: "arm B, market.fee = 0.1"."""
     swept = sorted(results.manifest["swept"])
     cells = results.markets.select("arm", "point", *swept).unique(["arm", "point"], maintain_order=True)
@@ -39,7 +37,7 @@ def cell_names(results: "Results") -> pl.DataFrame:
     return cells.select("arm", "point", cell=pl.Series([name or "arm main" for name in names], dtype=pl.String))
 
 
-def matched_cells(a: "Results", b: "Results") -> tuple[dict[str, str], list[str]]:
+def matched_cells(a: RunAnalysis, b: RunAnalysis) -> tuple[dict[str, str], list[str]]:
     """For each cell of A, the cell of B that has its name; and sentences on the rest. Two lone cells always match."""
     ours, theirs = (cell_names(run)["cell"].to_list() for run in (a, b))
     if len(ours) == len(theirs) == 1:
@@ -51,7 +49,7 @@ def matched_cells(a: "Results", b: "Results") -> tuple[dict[str, str], list[str]
     return common, [f"Left out, since only {run} has it: {_some(rest)}." for run, rest in rests.items() if rest]
 
 
-def same_people(a: "Results", b: "Results", cells: Mapping[str, str]) -> bool:
+def same_people(a: RunAnalysis, b: RunAnalysis, cells: Mapping[str, str]) -> bool:
     """Whether each replicate that both runs have is of the same people, goods and wants in both."""
     replicates = set(a.markets["replicate"]) & set(b.markets["replicate"])
     for table, columns in _PEOPLE.items():
@@ -61,14 +59,14 @@ def same_people(a: "Results", b: "Results", cells: Mapping[str, str]) -> bool:
     return True
 
 
-def _digests(results: "Results", table: str, columns: tuple[str, ...]) -> dict[tuple[str, int], int]:
+def _digests(results: RunAnalysis, table: str, columns: tuple[str, ...]) -> dict[tuple[str, int], int]:
     markets = results.markets.join(cell_names(results), on=["arm", "point"]).select("market", "cell", "replicate")
     rows = results.scan(table).join(markets.lazy(), on="market")
     digests = rows.group_by("cell", "replicate").agg(pl.struct(columns).hash().unique().bitwise_xor())
     return {(cell, replicate): digest for cell, replicate, digest in digests.collect().iter_rows()}
 
 
-def differences(a: "Results", b: "Results", cells: Mapping[str, str], people: bool) -> pl.DataFrame:
+def differences(a: RunAnalysis, b: RunAnalysis, cells: Mapping[str, str], people: bool) -> pl.DataFrame:
     """One row for each difference, of the `kind` model, prompt, setting, people or package."""
     frozen = [RunFolder(run.path).frozen() for run in (a, b)]
     scenarios = [_scenarios(run, study) for run, study in zip((a, b), frozen, strict=True)]
@@ -92,20 +90,20 @@ def differences(a: "Results", b: "Results", cells: Mapping[str, str], people: bo
     return pl.DataFrame(rows, dict.fromkeys(["kind", "key", "a", "b"], pl.String), orient="row")
 
 
-def _scenarios(results: "Results", frozen: Mapping[str, Any]) -> dict[str, Any]:
+def _scenarios(results: RunAnalysis, frozen: Mapping[str, Any]) -> dict[str, Any]:
     by_place = {(scenario["arm"], scenario["point"]): scenario for scenario in frozen["scenarios"]}
     return {cell: by_place[arm, point] for arm, point, cell in cell_names(results).iter_rows()}
 
 
-def _head(results: "Results") -> dict[str, Any]:
+def _head(results: RunAnalysis) -> dict[str, Any]:
     return {"seed": results.manifest["seed"], "replicates": results.markets["replicate"].n_unique()}
 
 
-def _crowd(results: "Results") -> str:
+def _crowd(results: RunAnalysis) -> str:
     return f"{results.agents.height / results.markets.height:,.0f} in a market"
 
 
-def _served(results: "Results") -> dict[str, str]:
+def _served(results: RunAnalysis) -> dict[str, str]:
     """The models that took each tier's turns, as the server named them."""
     calls = results.scan("calls").filter(col("turn").is_not_null())
     names = col("model").fill_null("unnamed").unique().sort().str.join(", ")

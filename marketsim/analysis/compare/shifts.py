@@ -1,6 +1,7 @@
 """Each measure's shift between two runs' observations, with intervals that hold together."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import polars as pl
 from polars import col, lit
 
 from marketsim.analysis.compare.observations import KNOWN
+from marketsim.core.outcomes import Outcome
 
 FALSE_ALARMS = 0.05  # the chance of flagging anything at all, where nothing has changed
 # A lone observation is no average, so its tails are heavier than t's. It is tested this many times more strictly.
@@ -15,6 +17,7 @@ LONE_CAUTION = 5
 
 _ROW = ["cell", "measure", "tier"]
 _ONE = ["case", "replicate"]
+_FAMILY = col("measure").str.split(": ").list.first()  # or the measure itself
 _FOUND = ["a", "b", "estimate", "low", "high", "p_value", "shifted", "method", "n_a", "n_b", "same"]
 _SCHEMA = {
     **dict.fromkeys([*_ROW, "method"], pl.String),
@@ -24,7 +27,7 @@ _SCHEMA = {
 }
 
 
-def shifts(a: pl.DataFrame, b: pl.DataFrame, paired: bool) -> pl.DataFrame:
+def shifts(a: pl.DataFrame, b: pl.DataFrame, paired: bool, known: Mapping[str, Outcome] = KNOWN) -> pl.DataFrame:
     """B less A, for each measure over all cells (a null `cell`) and, if there are several, in each.
 
     Intervals and p-values are Bonferroni's: all the intervals hold at once 95% of the time, and `shifted` is true
@@ -43,13 +46,13 @@ def shifts(a: pl.DataFrame, b: pl.DataFrame, paired: bool) -> pl.DataFrame:
     tests = caution * max(table["p_value"].count(), 1)
     t = stdtrit(table["freedom"].to_numpy(), 1 - FALSE_ALARMS / tests.to_numpy() / 2)
     margin = pl.Series(t).fill_nan(None) * col("se")
-    p_value, measure = (col("p_value") * tests).clip(upper_bound=1), col("measure")
-    order = measure.replace_strict(list(KNOWN), range(len(KNOWN)), default=len(KNOWN), return_dtype=pl.Int64)
-    labels, units = ({name: known[field] for name, known in KNOWN.items()} for field in (0, 1))
+    p_value = (col("p_value") * tests).clip(upper_bound=1)
+    order = _FAMILY.replace_strict(list(known), range(len(known)), default=len(known), return_dtype=pl.Int64)
+    labels, units = ({name: outcome[field] for name, outcome in known.items()} for field in (0, 1))
     return (
         table.with_columns(
-            label=measure.replace(labels).str.replace("^obstacle", "Main obstacle"),
-            unit=measure.replace_strict(units, default="share", return_dtype=pl.String),
+            label=_FAMILY.replace(labels) + col("measure").str.strip_prefix(_FAMILY),
+            unit=_FAMILY.replace_strict(units, default="share", return_dtype=pl.String),
             low=col("estimate") - margin,
             high=col("estimate") + margin,
             p_value=p_value,
@@ -61,12 +64,13 @@ def shifts(a: pl.DataFrame, b: pl.DataFrame, paired: bool) -> pl.DataFrame:
 
 
 def _stacked(a: pl.DataFrame, b: pl.DataFrame) -> pl.DataFrame:
-    """Both runs' values side by side, in the rows that both have. An obstacle that nobody named has a share of 0."""
-    named = pl.concat([a, b]).select("measure").unique().filter(col("measure").str.starts_with("obstacle: "))
+    """Both runs' values side by side, in the rows that both have. A choice that nobody made has a share of 0."""
+    named = pl.concat([a, b]).select("measure").unique().filter(col("measure") != _FAMILY)
     sides = []
     for name, own in (("a", a), ("b", b)):
-        answered = own.filter(measure="purchase_rate").drop("measure").with_columns(value=lit(0.0))
-        zeros = answered.join(named.join(own, on="measure", how="anti"), how="cross")
+        choosers = own.with_columns(family=_FAMILY, value=lit(0.0)).drop("measure").unique()
+        unchosen = named.join(own, on="measure", how="anti").with_columns(family=_FAMILY)
+        zeros = choosers.join(unchosen, on="family").drop("family")
         cell = pl.concat_str(col("cell"), "wording " + col("wording"), separator=", ", ignore_nulls=True)
         rows = pl.concat([own, zeros], how="diagonal").with_columns(cell.str.strip_prefix("arm main, "))
         sides.append(rows.select(*_ROW, *_ONE, col("value").alias(name)))

@@ -7,7 +7,7 @@ from marketsim.cli.arguments import Experiment, Replicates, Seed, Sets, Tiers, r
 from marketsim.cli.terminal import say
 
 if TYPE_CHECKING:
-    from marketsim.people.person import Person
+    from marketsim.core.person import Person
     from marketsim.spec.study import Scenario, Study
 
 _MOST_POPULATIONS = 20  # of a sweep, spread over its points
@@ -22,9 +22,8 @@ def command(
     if study.model_tiers():
         _check_models(study)
 
-    from marketsim.mechanisms import design_of
-    from marketsim.mechanisms.design import OpenMarket
-    from marketsim.runner.plan import Market, cast_of, markets_of
+    from marketsim.people.design import OpenMarket, design_of
+    from marketsim.people.markets import Market, cast_of, markets_of
 
     markets = markets_of(study)
     firsts: dict[object, Market] = {}
@@ -49,7 +48,7 @@ def command(
 
 def _check_models(study: "Study") -> None:
     from marketsim.llm.gateway import check_tiers
-    from marketsim.policies.prompts import Prompts
+    from marketsim.llm.prompts import Prompts
 
     for scenario in {scenario.prompts: scenario for scenario in study.scenarios}.values():
         Prompts(study.prompts(scenario)).check()
@@ -67,6 +66,7 @@ def _settling(study: "Study") -> Iterator[str]:
 
 def _review(study: "Study", scenario: "Scenario", people: Sequence["Person"], where: str) -> list[str]:
     """Say who is in the market, and return the warnings about them."""
+    from marketsim.people.inputs import inputs_of
     from marketsim.people.obstacles import misspelt_styles, prospects
 
     found, stated = prospects(people), scenario.population.people
@@ -76,4 +76,4 @@ def _review(study: "Study", scenario: "Scenario", people: Sequence["Person"], wh
         f"Wants: {found.wants:,}, of which {found.fillable:,} could be filled."
     )
     blocked = found.blocked if stated or found.fillable < _FEW * found.wants else []
-    return [*found.warnings, *blocked, *misspelt_styles(people, study.inputs(scenario).styles)]
+    return [*found.warnings, *blocked, *misspelt_styles(people, inputs_of(study, scenario).styles)]

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from marketsim.cli.terminal import say
-from marketsim.errors import InputError
+from marketsim.core.errors import InputError
 
 
 def command(

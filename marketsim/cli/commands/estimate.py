@@ -24,7 +24,7 @@ def command(
     """Estimate a run's calls, tokens and dollars. It makes no call, and needs no key."""
     study, _ = requested(experiment, seed, replicates, sets, tiers)
 
-    from marketsim.cli.spending import estimate_lines
+    from marketsim.cli.estimate_summary import estimate_lines
     from marketsim.llm.prices import tariff_of
     from marketsim.llm.spending import cap_of
     from marketsim.runner.estimate import estimate

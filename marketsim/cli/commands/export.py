@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from marketsim.text import printable
+from marketsim.core.text import printable
 
 
 def command(

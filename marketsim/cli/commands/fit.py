@@ -24,8 +24,8 @@ def command(
     """Fit a scripted twin to each model, and check it on data that it has not seen."""
     from marketsim.cli.progress import progress_bar
     from marketsim.twins import fit
+    from marketsim.twins.summaries import twin_lines
     from marketsim.twins.twinning import PLOT, TABLE
-    from marketsim.twins.wording import twin_lines
 
     if source == PUBLISHED and not Path(source, "manifest.json").is_file():
         _fit_published(out)
@@ -45,7 +45,7 @@ def _fit_published(out: Path) -> None:
     from marketsim.cli.progress import progress_bar
     from marketsim.twins.files import tier_paths, write_tier
     from marketsim.twins.moments import TIERS, calibrate, fitted_tiers
-    from marketsim.twins.wording import calibration_lines
+    from marketsim.twins.summaries import calibration_lines
 
     paths = tier_paths(TIERS, out)
     with progress_bar("Fitting", "replicates") as progress:

@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from marketsim.cli.terminal import say
-from marketsim.errors import InputError
-from marketsim.people.files.saving import save
+from marketsim.core.errors import InputError
+from marketsim.files.saving import save
 
 _FILES = {
     "experiment.toml": "the market, the agents and the arms",

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from marketsim.cli.terminal import ask, say
-from marketsim.errors import InputError
+from marketsim.core.errors import InputError
 
 
 def command(
@@ -23,23 +23,25 @@ def command(
     yes: Annotated[bool, typer.Option("--yes", help="Add people from transcripts without asking anything.")] = False,
 ) -> None:
     """Ask one person what they would sell and buy, and add them to a people file."""
-    from marketsim.people.consult import model_tier
-    from marketsim.people.interview.desk import Desk
-    from marketsim.people.interview.dialogue import Terminal
+    from marketsim.interview.dialogue import Terminal
+    from marketsim.interview.interviewer import Interviewer
+    from marketsim.llm.consult import model_tier
 
     paths = [path for given in transcripts or () for path in _files(given.expanduser())]
     if yes and not paths:
         raise InputError("--yes needs --transcript: a live interview is always confirmed by its person.")
     if name and len(paths) > 1:
         raise InputError("--name fits one transcript only.")
-    desk = Desk(people.expanduser(), Terminal(say, ask), model_tier(tier, max_cost) if tier else None, max_cost)
+    interviewer = Interviewer(
+        people.expanduser(), Terminal(say, ask), model_tier(tier, max_cost) if tier else None, max_cost
+    )
     if not paths:
         say("Each answer is saved as you give it, and you can correct them all at the end. Ctrl-C pauses.\n")
-        desk.interview(name)
+        interviewer.interview(name)
     failures = []
     for path in paths:
         try:
-            desk.read(path, name, review=not yes)
+            interviewer.read(path, name, review=not yes)
         except InputError as error:
             failures.append(f"{path}: {error}")
     if failures:

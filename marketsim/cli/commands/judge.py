@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from marketsim.errors import RunStoppedError
-from marketsim.text import printable
+from marketsim.core.errors import RunStoppedError
+from marketsim.core.text import printable
 
 _SHOWN = 10
 

@@ -22,8 +22,8 @@ def command(
     max_cost: Annotated[float | None, typer.Option(metavar="USD", help="The most to spend on that model.")] = None,
 ) -> None:
     """Write which goods count as each want, to a file that you can correct."""
-    from marketsim.errors import InputError
-    from marketsim.people.files.saving import load, save
+    from marketsim.core.errors import InputError
+    from marketsim.files.saving import load, save
     from marketsim.people.matching import matches_csv, updated
     from marketsim.people.people_file import review_people
 
@@ -36,7 +36,7 @@ def command(
     if earlier:
         updated(persons, str(out), earlier)  # a mistake in it is found before any call is paid for
     if tier:
-        from marketsim.people.consult import Consultant, model_tier
+        from marketsim.llm.consult import Consultant, model_tier
         from marketsim.people.model_matching import matched_by_model
 
         consultant = Consultant(model_tier(tier, max_cost), out.with_suffix(".sqlite"), max_cost)

@@ -30,7 +30,7 @@ def command(
 
     from marketsim.cli.progress import progress_bar
     from marketsim.twins.planning import Question, make_plan
-    from marketsim.twins.wording import plan_lines
+    from marketsim.twins.summaries import plan_lines
 
     with progress_bar("Simulating", "steps") as progress:
         plan = make_plan(study, Question(pilot, effect, size, people or (), rounds or ()), progress)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from marketsim.cli.running import NoReport, Workers, run_and_summarise
-from marketsim.errors import InputError
+from marketsim.core.errors import InputError
 
 
 def command(
@@ -16,9 +16,9 @@ def command(
     no_report: NoReport = False,
 ) -> None:
     """Play a run again from its frozen inputs and its journal, with no key, network or cost."""
-    from marketsim.runner.folder import RunFolder
     from marketsim.runner.models import models_called
     from marketsim.runner.request import frozen_study
+    from marketsim.store.folder import RunFolder
 
     source, target = RunFolder(run), RunFolder(out)
     study = frozen_study(run)

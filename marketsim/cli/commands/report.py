@@ -5,13 +5,13 @@ from typing import Annotated
 
 import typer
 
-from marketsim.errors import InputError
-from marketsim.text import printable
+from marketsim.core.errors import InputError
+from marketsim.core.text import printable
 
 
 def command(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run folder, finished or not.")]) -> None:
     """Write DIR/report.html: findings, plots and conversations, in one file that works offline."""
-    from marketsim.report import write_report
+    from marketsim.present.report import write_report
     from marketsim.results import Results
 
     try:

@@ -1,1 +1,1 @@
-"""The two-party mechanisms. Each negotiation is a market; offers.py holds the rules that they share."""
+"""What haggle/ and supply_chain/ share: alternating offers, pairs of tiers, and how their figures are shown."""

@@ -8,9 +8,9 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from marketsim.core.actions import Action, ActionSchema, Decision
-from marketsim.core.bargaining import BUYER, OTHER, SELLER, Move, Talk
 from marketsim.core.events import Deal, Event
-from marketsim.core.mechanism import Cast
+from marketsim.core.mechanism import BUYER, OTHER, SELLER, Cast
+from marketsim.mechanisms.bargaining.view import Move, Talk
 from marketsim.mechanisms.guardrails import approves, guard_payment, guard_sale, needs_approval, rejection
 from marketsim.mechanisms.refusals import RefusedError, checked
 from marketsim.spec.market import MarketSettings

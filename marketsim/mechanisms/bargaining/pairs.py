@@ -2,21 +2,16 @@
 
 from collections.abc import Sequence
 from itertools import product
-from typing import TYPE_CHECKING, Literal
+from typing import Literal, TypeVar
 
-from marketsim.core.bargaining import BUYER, SELLER
-from marketsim.core.mechanism import Cast, Labels
-from marketsim.errors import InputError
-from marketsim.people.person import Item, Person, Want
+from marketsim.core.errors import InputError
+from marketsim.core.mechanism import BUYER, SELLER, Cast, Labels
+from marketsim.core.person import Item, Person, Want
+from marketsim.people.design import Design
+from marketsim.people.inputs import Inputs
 from marketsim.spec.market import MarketSettings
-from marketsim.spec.population import Population
-from marketsim.spec.tiers import policy_of, with_members
-
-if TYPE_CHECKING:
-    from marketsim.spec.study import Scenario
-
-# What a scenario holds when the experiment names no file.
-_DEFAULT_FILES = {"styles": "styles/office.toml", "catalogue": "catalogue/household.csv"}
+from marketsim.spec.population import DEFAULT_POPULATION
+from marketsim.spec.study import Scenario
 
 
 class PairSettings(MarketSettings):
@@ -31,15 +26,21 @@ class PairSettings(MarketSettings):
         return (SELLER, BUYER) if self.first == "both" else (self.first,)
 
 
-def tiers_cast(scenario: "Scenario") -> Sequence[str]:
-    """The tiers that someone gets."""
-    assert isinstance(scenario.market, PairSettings)
-    return list(scenario.tiers) if scenario.market.pairing == "all" else [SELLER, BUYER]
+S = TypeVar("S", bound=PairSettings)
 
 
-def pairings(scenario: "Scenario") -> list[Labels]:
+class PairDesign(Design[S]):
+    """Markets of one seller and one buyer."""
+
+    def tiers(self, scenario: Scenario[S]) -> Sequence[str]:
+        return list(scenario.tiers) if scenario.market.pairing == "all" else [SELLER, BUYER]
+
+    def agent_count(self, scenario: Scenario[S], inputs: Inputs) -> int:
+        return 2
+
+
+def pairings(scenario: Scenario[PairSettings]) -> list[Labels]:
     """The tiers that meet: the two that are named after the roles, or every ordered pair."""
-    assert isinstance(scenario.market, PairSettings)
     names, pairs = list(scenario.tiers), [(SELLER, BUYER)]
     members = {name for tier in scenario.tiers.values() for name in getattr(tier, "members", ())}
     if scenario.market.pairing == "all":
@@ -52,23 +53,15 @@ def pairings(scenario: "Scenario") -> list[Labels]:
     return [{"seller_tier": seller, "buyer_tier": buyer} for seller, buyer in pairs]
 
 
-def equilibrium_tier(scenario: "Scenario") -> str | None:
-    """The name of a tier that plays the equilibrium, if there is one."""
-    return next((name for name, tier in with_members(scenario.tiers) if policy_of(tier) == "equilibrium"), None)
-
-
-def refuse_unused(scenario: "Scenario", reads_catalogue: bool = False) -> None:
+def refuse_unused(scenario: Scenario[PairSettings], reads_catalogue: bool = False) -> None:
     """Refuse the settings of an open market, which would change nothing."""
-    mechanism, usual = scenario.market.mechanism, Population().model_dump() | _DEFAULT_FILES
+    mechanism, usual = scenario.market.mechanism, dict(DEFAULT_POPULATION)
     if scenario.mix:
         raise InputError(f"mix: the {mechanism} mechanism gives tiers by role, not by share. See market.pairing.")
     if scenario.settle:
         raise InputError(f"settle: the {mechanism} mechanism has no cash, and so no settlement sheet.")
-    changed = [key for key, value in scenario.population if value not in (usual[key], None)]
-    for key in changed:
-        if key == "catalogue" and mechanism == "haggle" and not reads_catalogue:
-            raise InputError("population.catalogue: to haggle over a catalogue, set market.budgets, as a2a-nt does.")
-        if key != "catalogue" or not reads_catalogue:
+    for key, value in scenario.population:
+        if value not in (usual[key], None) and (key != "catalogue" or not reads_catalogue):
             raise InputError(f"population.{key}: the {mechanism} mechanism has one seller and one buyer; remove it.")
 
 

@@ -2,28 +2,28 @@
 
 from collections import deque
 
-from marketsim.core.classifieds import Post, Stock, Trade
 from marketsim.core.events import Event
-from marketsim.mechanisms.classifieds.book import Book
+from marketsim.mechanisms.classifieds.state import MarketState
+from marketsim.mechanisms.classifieds.view import Post, Stock, Trade
 from marketsim.mechanisms.guardrails import approves, rejection
 
 
 class Approvals:
     """The parked deals of one market. Each holds its item and its buyer's cash."""
 
-    def __init__(self, book: Book) -> None:
-        self._book = book
+    def __init__(self, state: MarketState) -> None:
+        self._state = state
         self._waiting: deque[tuple[int, Trade, str]] = deque()  # the round in which each is due, and who accepted
 
     def park(self, trade: Trade, closer: str, message: str | None, round: int) -> None:
         """Hold a reserved trade for approval."""
-        book, (listing, buyer, price) = self._book, trade
+        state, (listing, buyer, price) = self._state, trade
         other = listing.seller if closer == buyer else buyer
-        self._waiting.append((round + book.settings.approval_rounds, trade, closer))
-        book.events.append(Event("parked", closer, listing.item, other, price))
-        book.desks[other].inbox.append(Post("parked", closer, listing, other, price, message))
+        self._waiting.append((round + state.settings.approval_rounds, trade, closer))
+        state.events.append(Event("parked", closer, listing.item, other, price))
+        state.agents[other].inbox.append(Post("parked", closer, listing, other, price, message))
         for name in (closer, other):
-            book.desks[name].parked += (trade,)
+            state.agents[name].parked += (trade,)
 
     def decide(self, round: int, closing: bool) -> None:
         """Settle or reject the deals that are due, and at the close all of them."""
@@ -32,20 +32,20 @@ class Approvals:
             self._decide(trade, closer)
 
     def _decide(self, trade: Trade, closer: str) -> None:
-        book, (listing, buyer, price) = self._book, trade
-        seller, item = listing.seller, book.ledger.items[listing.item]
+        state, (listing, buyer, price) = self._state, trade
+        seller, item = listing.seller, state.ledger.items[listing.item]
         other = seller if closer == buyer else buyer
         for name in (seller, buyer):
-            book.desks[name].parked = tuple(held for held in book.desks[name].parked if held is not trade)
+            state.agents[name].parked = tuple(held for held in state.agents[name].parked if held is not trade)
         seller_agrees, buyer_agrees = approves(
-            book.ledger.terms, price, item.cost_cents, book.ledger.value(item, buyer)
+            state.ledger.terms, price, item.cost_cents, state.ledger.value(item, buyer)
         )
         if seller_agrees and buyer_agrees:
-            book.settle(trade, closer, None)
-            book.desks[closer].inbox.append(Post("settled", other, listing, closer, price))
+            state.settle(trade, closer, None)
+            state.agents[closer].inbox.append(Post("settled", other, listing, closer, price))
             return
         objector, told = (buyer, seller) if seller_agrees else (seller, buyer)
-        book.events.append(rejection(objector, item.id, told, price))
-        book.desks[seller].stock[item.id] = Stock(item, None)
+        state.events.append(rejection(objector, item.id, told, price))
+        state.agents[seller].stock[item.id] = Stock(item, None)
         for name in (seller, buyer):
-            book.desks[name].inbox.append(Post("rejected", objector, listing, told, price))
+            state.agents[name].inbox.append(Post("rejected", objector, listing, told, price))

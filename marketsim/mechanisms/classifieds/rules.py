@@ -3,25 +3,25 @@
 from collections.abc import Callable, Iterator
 
 from marketsim.core.actions import Action
-from marketsim.core.classifieds import ClassifiedsView, Listing, Move, Negotiation, Post, Trade
 from marketsim.core.events import Event
+from marketsim.core.money import dollars
+from marketsim.core.person import Item
 from marketsim.mechanisms.classifieds.approvals import Approvals
-from marketsim.mechanisms.classifieds.book import Book
+from marketsim.mechanisms.classifieds.state import MarketState
+from marketsim.mechanisms.classifieds.view import ClassifiedsView, Listing, Move, Negotiation, Post, Trade
 from marketsim.mechanisms.guardrails import guard_purchase, guard_sale, needs_approval
 from marketsim.mechanisms.refusals import RefusedError, clipped
-from marketsim.money import dollars
-from marketsim.people.person import Item
 
 
 class Rules:
-    """Applies actions to a book. A handler gets the agent, its action, and the view on which it decided."""
+    """Applies actions to a state. A handler gets the agent, its action, and the view on which it decided."""
 
-    def __init__(self, book: Book, approvals: Approvals) -> None:
-        self._book = book
+    def __init__(self, state: MarketState, approvals: Approvals) -> None:
+        self._state = state
         self._approvals = approvals
-        self._ledger = book.ledger
-        self._terms = book.ledger.terms
-        self._names = {name.casefold(): name for name in book.desks}
+        self._ledger = state.ledger
+        self._terms = state.ledger.terms
+        self._names = {name.casefold(): name for name in state.agents}
 
     def handlers(self) -> dict[str, Callable[[str, Action, ClassifiedsView], None]]:
         """The handler of each type of action."""
@@ -36,51 +36,51 @@ class Rules:
         }
 
     def _list(self, agent: str, action: Action, view: ClassifiedsView) -> None:
-        book, item, price = self._book, self._item(action), action.price_cents or 0
+        state, item, price = self._state, self._item(action), action.price_cents or 0
         if self._ledger.buyers.get(item.id) == agent:
             raise RefusedError("no_resale", "What you have bought cannot be sold again.")
         if item.owner != agent:
             raise RefusedError("not_yours", "Only its owner can list an item.")
-        if item.id not in book.desks[agent].stock:
+        if item.id not in state.agents[agent].stock:
             raise RefusedError("sold", "You have already agreed to sell this item.")
-        before = book.board.listings.get(item.id)
-        if book.house.binding_offers and before and price > before.price_cents:
+        before = state.index.listings.get(item.id)
+        if state.house.binding_offers and before and price > before.price_cents:
             raise _binding()
         guard_sale(self._terms, price, item.cost_cents)
         listing = Listing(item.id, agent, item.product, item.title, item.brand, item.condition, price, action.message)
-        book.put(listing)
-        book.feed.append(Post("listed", agent, listing, None, price, action.message))
-        book.events.append(Event("listed", agent, item.id, None, price, action.message))
+        state.put(listing)
+        state.feed.append(Post("listed", agent, listing, None, price, action.message))
+        state.events.append(Event("listed", agent, item.id, None, price, action.message))
 
     def _browse(self, agent: str, action: Action, view: ClassifiedsView) -> None:
-        book, desk = self._book, self._book.desks[agent]
-        desk.query = clipped(action.query) or ""
-        found = book.board.browse(desk.query, agent, desk.slot, book.settings.hits_per_browse)
-        desk.browsed = tuple([listing.item for listing in found])
-        book.events.append(Event("browsed", agent, message=desk.query))
+        state, own = self._state, self._state.agents[agent]
+        own.query = clipped(action.query) or ""
+        found = state.index.browse(own.query, agent, own.slot, state.settings.hits_per_browse)
+        own.browsed = tuple([listing.item for listing in found])
+        state.events.append(Event("browsed", agent, message=own.query))
 
     def _offer(self, agent: str, action: Action, view: ClassifiedsView) -> None:
-        book, price = self._book, action.price_cents or 0
+        state, price = self._state, action.price_cents or 0
         listing, buyer = self._parties(agent, action, view)
-        negotiation = book.negotiations[listing.item].get(buyer)
+        negotiation = state.negotiations[listing.item].get(buyer)
         if negotiation is None:
             self._check_room(agent)
-        elif book.house.binding_offers and (live := negotiation.moves[-1]).by == agent:
+        elif state.house.binding_offers and (live := negotiation.moves[-1]).by == agent:
             if price < live.price_cents if agent == buyer else price > live.price_cents:
                 raise _binding()
         self._check_side(agent, listing, price)
         other = listing.seller if agent == buyer else buyer
-        book.add_move(listing, buyer, Move(agent, price, action.message, view.round))
-        book.events.append(Event("offered", agent, listing.item, other, price, action.message))
-        if book.house.public_offers:
-            book.feed.append(Post("offered", agent, listing, other, price, action.message))
+        state.add_move(listing, buyer, Move(agent, price, action.message, view.round))
+        state.events.append(Event("offered", agent, listing.item, other, price, action.message))
+        if state.house.public_offers:
+            state.feed.append(Post("offered", agent, listing, other, price, action.message))
 
     def _accept(self, agent: str, action: Action, view: ClassifiedsView) -> None:
-        book = self._book
+        state = self._state
         listing, buyer = self._parties(agent, action, view)
         other = listing.seller if agent == buyer else buyer
         price = _price_seen(view, listing.item, buyer, other, action.price_cents)
-        negotiation = book.negotiations[listing.item].get(buyer)
+        negotiation = state.negotiations[listing.item].get(buyer)
         offered = _live_offer(negotiation, other) == price
         if not offered and not (agent == buyer and listing.price_cents == price):
             raise RefusedError("price_changed", f"The offer of {dollars(price)} that you saw no longer stands.")
@@ -89,31 +89,31 @@ class Rules:
             self._check_side(other, listing, price)
         except RefusedError as error:
             self._void(negotiation, other, listing, price, error)
-        book.events.append(Event("accepted", agent, listing.item, other, price, action.message))
+        state.events.append(Event("accepted", agent, listing.item, other, price, action.message))
         trade = Trade(listing, buyer, price)
-        book.reserve(trade)
+        state.reserve(trade)
         if needs_approval(self._terms, price):
             self._approvals.park(trade, agent, action.message, view.round)
         else:
-            book.settle(trade, agent, action.message)
+            state.settle(trade, agent, action.message)
 
     def _void(self, negotiation: Negotiation | None, maker: str, listing: Listing, price: int, why: Exception) -> None:
         """An offer that was sound when made no longer is. Its maker's reason goes in the log, not to the other side."""
-        self._book.events.append(Event("refused", maker, listing.item, None, price, None, str(why), "settle"))
+        self._state.events.append(Event("refused", maker, listing.item, None, price, None, str(why), "settle"))
         if negotiation:
-            self._book.lapse(negotiation, "void: The offer could no longer be honoured.", tell=maker)
+            self._state.lapse(negotiation, "void: The offer could no longer be honoured.", tell=maker)
         raise RefusedError("void", "The other side can no longer honour that offer.")
 
     def _decline(self, agent: str, action: Action, view: ClassifiedsView) -> None:
         self._leave("declined", agent, action, self._negotiation(agent, action, view))
 
     def _withdraw(self, agent: str, action: Action, view: ClassifiedsView) -> None:
-        book, listing = self._book, self._listing(action)
+        state, listing = self._state, self._listing(action)
         if listing.seller == agent and action.to is None:
-            if book.house.binding_offers:
+            if state.house.binding_offers:
                 raise _binding()
-            book.events.append(Event("unlisted", agent, listing.item, None, listing.price_cents, action.message))
-            book.take_down(listing, "unlisted: The seller took the item off the market.")
+            state.events.append(Event("unlisted", agent, listing.item, None, listing.price_cents, action.message))
+            state.take_down(listing, "unlisted: The seller took the item off the market.")
             return
         negotiation = self._negotiation(agent, action, view)
         if negotiation.moves[-1].by != agent:
@@ -121,28 +121,28 @@ class Rules:
         self._leave("withdrawn", agent, action, negotiation)
 
     def _leave(self, kind: str, agent: str, action: Action, negotiation: Negotiation) -> None:
-        book, listing, live = self._book, negotiation.listing, negotiation.moves[-1]
-        if book.house.binding_offers and live.by == agent:
+        state, listing, live = self._state, negotiation.listing, negotiation.moves[-1]
+        if state.house.binding_offers and live.by == agent:
             raise _binding()
         other = listing.seller if agent == negotiation.buyer else negotiation.buyer
-        book.close(negotiation)
-        book.events.append(Event(kind, agent, listing.item, other, live.price_cents, action.message))
-        book.desks[other].inbox.append(Post(kind, agent, listing, other, live.price_cents, action.message))
+        state.close(negotiation)
+        state.events.append(Event(kind, agent, listing.item, other, live.price_cents, action.message))
+        state.agents[other].inbox.append(Post(kind, agent, listing, other, live.price_cents, action.message))
 
     def _say(self, agent: str, action: Action, view: ClassifiedsView) -> None:
-        book = self._book
+        state = self._state
         item = None if action.item is None else self._item(action).id
         to = None if action.to is None else self._agent(agent, action.to)
-        post = Post("said", agent, book.board.listings.get(item or ""), to, None, action.message)
-        (book.feed if to is None else book.desks[to].inbox).append(post)
-        book.events.append(Event("said", agent, item, to, None, action.message))
+        post = Post("said", agent, state.index.listings.get(item or ""), to, None, action.message)
+        (state.feed if to is None else state.agents[to].inbox).append(post)
+        state.events.append(Event("said", agent, item, to, None, action.message))
 
     def _check_side(self, agent: str, listing: Listing, price: int) -> None:
         """Refuse a price that this side cannot pay, or that its guardrails forbid."""
         if agent == listing.seller:
             guard_sale(self._terms, price, self._ledger.items[listing.item].cost_cents)
             return
-        cash = self._book.free_cash(agent, apart_from=listing.item)
+        cash = self._state.free_cash(agent, apart_from=listing.item)
         if self._ledger.outlay(price) > cash:
             raise RefusedError("not_enough_cash", f"You have {dollars(cash)} free to spend.")
         person, wants = self._ledger.people[agent], self._ledger.open_wants[agent]
@@ -150,8 +150,8 @@ class Rules:
 
     def _check_room(self, agent: str) -> None:
         """Refuse to open a negotiation beyond the cap on those that one agent has opened."""
-        most = self._book.house.max_open_offers
-        if most and sum(open.moves[0].by == agent for open in self._book.desks[agent].negotiations.values()) >= most:
+        most = self._state.house.max_open_offers
+        if most and sum(open.moves[0].by == agent for open in self._state.agents[agent].negotiations.values()) >= most:
             raise RefusedError("too_many_offers", f"You may have started at most {most} open negotiations.")
 
     def _item(self, action: Action) -> Item:
@@ -162,15 +162,15 @@ class Rules:
 
     def _listing(self, action: Action) -> Listing:
         item = self._item(action)
-        listing = self._book.board.listings.get(item.id)
-        if listing is None and item.id not in self._book.desks[item.owner].stock:
+        listing = self._state.index.listings.get(item.id)
+        if listing is None and item.id not in self._state.agents[item.owner].stock:
             raise RefusedError("sold", "That item has been sold.")
         if listing is None:
             raise RefusedError("not_listed", "That item is not listed.")
         return listing
 
     def _agent(self, agent: str, name: str) -> str:
-        other = name if name in self._book.desks else self._names.get(name.strip().casefold())
+        other = name if name in self._state.agents else self._names.get(name.strip().casefold())
         if other is None:
             raise RefusedError("unknown_agent", "Nobody has that name. Use a name exactly as it is shown.")
         if other == agent:
@@ -196,7 +196,7 @@ class Rules:
 
     def _negotiation(self, agent: str, action: Action, view: ClassifiedsView) -> Negotiation:
         listing, buyer = self._parties(agent, action, view)
-        negotiation = self._book.negotiations[listing.item].get(buyer)
+        negotiation = self._state.negotiations[listing.item].get(buyer)
         if negotiation is None:
             raise RefusedError("no_negotiation", "There is no such open negotiation.")
         return negotiation

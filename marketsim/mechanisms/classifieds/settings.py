@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from marketsim.core.classifieds import House
+from marketsim.mechanisms.classifieds.view import House
 from marketsim.spec.market import MarketSettings
 
 

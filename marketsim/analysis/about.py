@@ -1,0 +1,112 @@
+"""What kind of run this is. Sections and plots use these to decide what applies."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import polars as pl
+
+from marketsim.analysis.drift import KINDS
+from marketsim.analysis.frames import mechanisms_in
+from marketsim.analysis.run import RunAnalysis
+from marketsim.core.text import count
+from marketsim.spec.scripted_tier import ScriptedTier
+from marketsim.spec.tiers import load_tier, thaw_tier
+from marketsim.store.folder import RunFolder
+from marketsim.store.tables import SCHEMAS
+
+Row = Mapping[str, Any]
+
+
+def has_trade(results: RunAnalysis) -> bool:
+    """Whether there are markets in which agents could trade, and not only answer questions."""
+    return any(spec.trades for spec in mechanisms_in(results))
+
+
+def deals(results: RunAnalysis) -> int:
+    """The number of deals in all markets."""
+    return int(results.scan("deals").select(pl.len()).collect().item())
+
+
+def two_party(results: RunAnalysis) -> bool:
+    """Whether each market is one negotiation."""
+    return any(spec.pairwise for spec in mechanisms_in(results))
+
+
+def scenarios(results: RunAnalysis) -> list[dict[str, Any]]:
+    """The frozen settings of each arm at each sweep point."""
+    return list(RunFolder(results.path).frozen()["scenarios"])
+
+
+def tiers(results: RunAnalysis) -> list[str]:
+    """Every tier of the experiment, the reference first. A tier's place here gives it its colour."""
+    return list(results.manifest["tiers"])
+
+
+def tiers_with(results: RunAnalysis, *policies: str) -> list[str]:
+    """The tiers that played with one of these kinds of policy. A router's members count as having played."""
+    played = results.tiers()
+    names = tiers(results) if "router" in played["policy"] else played["tier"]
+    return [name for name in names if any(kind["policy"] in policies for kind in results.manifest["tiers"][name])]
+
+
+def scripted(results: RunAnalysis) -> list[str]:
+    """The tiers that followed a formula instead of asking a model."""
+    return tiers_with(results, "scripted", "equilibrium")
+
+
+def fitted_to(results: RunAnalysis) -> set[str]:
+    """The figures of Project Deal's to which the tiers were fitted.
+
+    The fit is of the shipped pair together, so there are none if any other tier played, or a number was changed.
+    """
+    played = results.tiers()["tier"].to_list()
+    if len(played) != 2 or played != tiers_with(results, "scripted"):
+        return set()
+    flagship, small = load_tier("flagship"), load_tier("small")
+    pairs = ([thaw_tier(one["tiers"][name]) for name in played if name in one["tiers"]] for one in scenarios(results))
+    if not all(pair in ([flagship, small], [small, flagship]) for pair in pairs):
+        return set()
+    return set(small.fit.targets) if isinstance(small, ScriptedTier) and small.fit else set()
+
+
+def same_people(results: RunAnalysis) -> bool:
+    """Whether every replicate has the same people."""
+    return all(one["population"]["fixed"] or one["population"]["people"] for one in scenarios(results))
+
+
+def surplus_note(results: RunAnalysis) -> str:
+    """What the run's mechanisms want said beside surplus and efficiency."""
+    return " ".join(spec.surplus_note for spec in mechanisms_in(results) if spec.surplus_note)
+
+
+def cell_labels(results: RunAnalysis) -> list[str]:
+    """The columns of `markets` by which a mechanism tells its markets apart."""
+    return [name for name in results.markets.columns if name not in (*SCHEMAS["markets"], *results.manifest["swept"])]
+
+
+def varied(results: RunAnalysis) -> list[str]:
+    """The columns that tell one arm and sweep point from another."""
+    return [*(["arm"] if len(results.manifest["arms"]) > 1 else []), *results.manifest["swept"]]
+
+
+def mixes(results: RunAnalysis) -> dict[str, str]:
+    """Each arm's tiers in words, such as "50% small", where a sweep does not change them."""
+    found: dict[str, set[str]] = {}
+    for scenario in scenarios(results):
+        shares = [f"{100 * share:.3g}% {tier}" for tier, share in scenario["mix"].items() if share]
+        found.setdefault(scenario["arm"], set()).add(", ".join(shares) or f"all {next(iter(scenario['tiers']))}")
+    return {arm: words.pop() for arm, words in found.items() if len(words) == 1}
+
+
+def incident_label(kind: str) -> str:
+    """A kind of incident in plain words."""
+    return KINDS.get(kind, kind.replace("_", " ").capitalize())
+
+
+def title(results: RunAnalysis) -> str:
+    """The experiment, its size and its seed, on one line."""
+    manifest = results.manifest
+    markets, replicates = results.markets.height, results.markets["replicate"].n_unique()
+    size = f"{count(markets, 'market')} in {count(replicates, 'replicate')}"
+    stopped = "" if manifest["status"] == "finished" else f" (unfinished: {manifest['replicates']:,} are planned)"
+    return f"{manifest['experiment']}: {size}{stopped}, seed {manifest['seed']}"

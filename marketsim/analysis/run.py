@@ -1,0 +1,176 @@
+"""A run's tables, and every measure of them. `marketsim.Results` adds its plots, report and export."""
+
+import os
+from collections.abc import Callable, Hashable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from marketsim.analysis import drift, drift_over_time, effects, measures, primary, sweeps, usage, welfare
+from marketsim.analysis.frames import market_keys, mechanisms_in
+from marketsim.core.errors import InputError, suggest
+from marketsim.core.outcomes import EFFECTS, MEASURES
+from marketsim.store.folder import RunFolder
+
+# The columns of an empty benchmark, and the first ones of a two-party study's.
+BENCHMARK = pl.Schema(
+    dict.fromkeys(("mechanism", "arm", "point", "measure", "by", "role", "tier", "opponent"), pl.String)
+    | {"point": pl.Int64, "estimate": pl.Float64, "low": pl.Float64, "high": pl.Float64, "n": pl.Int64}
+)
+
+
+class _Table:
+    """A table as an attribute, read when it is first used."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, results: "RunAnalysis", owner: type) -> pl.DataFrame:
+        if results is None:
+            return self
+        table = vars(results)[self._name] = results.scan(self._name).collect()
+        return table
+
+
+class RunAnalysis:
+    """The tables of a run folder, read when first used, and its measures, each computed once."""
+
+    markets = _Table()
+    agents = _Table()
+    items = _Table()
+    wants = _Table()
+    fits = _Table()
+    owns = _Table()
+    turns = _Table()
+    events = _Table()
+    deals = _Table()
+    calls = _Table()
+    negotiations = _Table()
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self._folder = RunFolder(Path(path).expanduser().absolute())
+        self.path: Path = self._folder.path
+        self.manifest: dict[str, Any] = self._folder.manifest()
+        self._tiers: list[str] = list(self.manifest["tiers"])
+        self._swept: list[str] = self.manifest["swept"]
+        self._computed: dict[Hashable, pl.DataFrame] = {}
+
+    def scan(self, table: str) -> pl.LazyFrame:
+        """One table, read lazily. Of a run that stopped, it holds the whole replicates."""
+        if table not in self._tables:
+            raise InputError(f"there is no table '{table}'. {suggest(table, self._tables)}")
+        frame = self._folder.scan(table)
+        if self.manifest["status"] == "finished":
+            return frame
+        return frame.filter(pl.col("market").is_in(self._whole_replicates.implode()))
+
+    def welfare(self) -> pl.DataFrame:
+        """For each market: surplus, efficiency, the three parts of the gap to the first best, inequality and cost."""
+        return self._once("welfare", lambda: welfare.welfare(self))
+
+    def surplus(self) -> pl.DataFrame:
+        """For each agent: its tier, its deals, and its person's surplus as seller and as buyer."""
+        return self._once("surplus", lambda: welfare.surplus(self))
+
+    def pairings(self, by: Sequence[str] = ()) -> pl.DataFrame:
+        """For each seller's tier and buyer's tier: deals, prices, and the seller's share of the surplus."""
+        return self._split("pairings", by, lambda keys: welfare.pairings(self, keys, self._tiers))
+
+    def tiers(self) -> pl.DataFrame:
+        """For each tier that someone had: its kind of policy, agents, turns and forfeit rate."""
+        return self._once("tiers", lambda: usage.tier_activity(self, tiers=self._tiers))
+
+    def spending(self) -> pl.DataFrame:
+        """For each tier and model: calls, tokens and dollars."""
+        return self._once("spending", lambda: usage.spending(self))
+
+    def effects(self, by: Sequence[str] = ()) -> pl.DataFrame:
+        """The first tier against each other one, in dollars or deals, with 95% intervals. A sweep's points are pooled.
+
+        An effect that cannot be estimated has a null `estimate`, and a `note` that says why.
+        """
+        return self._split("effects", by, lambda keys: effects.effects(self, self._tiers, keys))
+
+    def measures(self) -> pl.DataFrame:
+        """The `value` of each named `measure`, for each arm, sweep point and replicate."""
+        return self._once("measures", lambda: measures.measures(self, self.welfare(), self._tiers, self._swept))
+
+    def summary(self) -> pl.DataFrame:
+        """Each measure's mean across replicates, with its 95% interval, for each arm and sweep point."""
+        return self._once("summary", lambda: measures.summary(self.measures(), measures.known_measures(self)))
+
+    def differences(self, baseline: sweeps.Baseline | None = None) -> pl.DataFrame:
+        """Each measure's paired difference between sweep points, with its 95% interval.
+
+        Args:
+            baseline: What each point is compared with: a point's number, or swept values such as `{"mix.small": 0}`.
+                By default, its neighbour along each swept key.
+        """
+        return sweeps.differences(self.measures(), self._swept, baseline, measures.known_measures(self))
+
+    def upgrades(self, pooled: bool = False) -> pl.DataFrame:
+        """On a sweep of the mix: what a person gains by upgrading, and how much of it comes from others.
+
+        Args:
+            pooled: One figure for the whole sweep, and not one for each step.
+        """
+        return self._once(("upgrades", pooled), lambda: sweeps.upgrades(self, self._tiers, self._swept, pooled))
+
+    def primary(self) -> pl.DataFrame:
+        """The estimates of the outcome that the experiment declared as `primary`. There are none if it did not."""
+        name = self.manifest["primary"]
+        if name in EFFECTS:
+            return primary.primary_effect(name, self.effects())
+        if name in MEASURES:
+            return primary.primary_measure(name, self.measures(), self._swept)
+        return pl.DataFrame(schema=primary.SCHEMA)
+
+    def drift(self) -> pl.DataFrame:
+        """Each incident in which an agent strayed from what its person asked, with the `seq` of its event."""
+        return self._once("drift", lambda: drift.incidents(self))
+
+    def incident_rates(self, by: Sequence[str] = ()) -> pl.DataFrame:
+        """Incidents per turn, by round, tier and kind."""
+        return self._split(
+            "incident_rates", by, lambda keys: drift_over_time.incident_rates(self, keys, found=self.drift())
+        )
+
+    def concessions(self, by: Sequence[str] = ()) -> pl.DataFrame:
+        """How far offers gave way, by round, tier and role."""
+        return self._split("concessions", by, lambda keys: drift_over_time.concessions(self, keys))
+
+    def competitive_prices(self, by: Sequence[str] = ()) -> pl.DataFrame:
+        """Prices against the competitive range, by round."""
+        return self._split("competitive_prices", by, lambda keys: drift_over_time.competitive_prices(self, keys))
+
+    def benchmark(self) -> pl.DataFrame:
+        """The mechanism's own figures: a two-party study's (docs/studies.md), or a listing test's. Others have none."""
+
+        def compute() -> pl.DataFrame:
+            parts: list[pl.DataFrame] = [
+                own(self) for spec in mechanisms_in(self) if (own := spec.analysis().benchmark)
+            ]
+            return pl.concat(parts or [pl.DataFrame(schema=BENCHMARK)], how="diagonal")
+
+        return self._once("benchmark", compute)
+
+    def _once(self, key: Hashable, compute: Callable[[], pl.DataFrame]) -> pl.DataFrame:
+        """A frame that is computed only once. Each caller gets a copy, which shares its memory."""
+        if key not in self._computed:
+            self._computed[key] = compute()
+        return self._computed[key].clone()
+
+    def _split(self, name: str, by: Sequence[str], compute: Callable[[list[str]], pl.DataFrame]) -> pl.DataFrame:
+        keys = market_keys(self, by)
+        return self._once((name, *keys), lambda: compute(keys))
+
+    @cached_property
+    def _tables(self) -> list[str]:
+        return self._folder.table_names()
+
+    @cached_property
+    def _whole_replicates(self) -> pl.Series:
+        size = self.manifest["markets"] // self.manifest["replicates"]
+        return self._folder.scan("markets").filter(pl.len().over("replicate") == size).collect()["market"]

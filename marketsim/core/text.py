@@ -1,0 +1,38 @@
+"""Small helpers for text: making anyone's words safe to show, and writing counts, lists and settings."""
+
+import re
+from collections.abc import Iterable
+
+_ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
+_BREAK = re.compile(r"[\t-\r\x85\u2028\u2029]+")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """The text on one line, without what could steer a terminal: escape sequences, controls and bidi marks."""
+    if text.isprintable():
+        return text
+    return _CONTROL.sub("", _BREAK.sub(" ", _ESCAPE_SEQUENCE.sub("", text)))
+
+
+def valid_text(text: str) -> str:
+    """The text with any half of a surrogate pair replaced: JSON can carry one, and no file or table can."""
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def count(number: int, noun: str) -> str:
+    """As "1 market" or "1,100 markets"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(names: Iterable[str]) -> str:
+    """As "a, b and c"."""
+    *most, last = list(names) or [""]
+    return f"{', '.join(most)} and {last}" if most else last
+
+
+def setting(value: object) -> str:
+    """A setting's value, much as an experiment file has it."""
+    if isinstance(value, bool) or value is None:
+        return str(value).lower()
+    return f"{value:.10g}" if isinstance(value, float) else str(value)

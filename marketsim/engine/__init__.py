@@ -1,0 +1,1 @@
+"""The simulated world of one market, and the observer that logs it."""

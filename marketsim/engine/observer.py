@@ -1,0 +1,64 @@
+"""Turns what happens in markets into the rows of store/tables.py."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from marketsim.core.actions import Decision
+from marketsim.core.events import Event
+from marketsim.core.mechanism import Cast, Outcome
+from marketsim.core.policy import View
+
+
+class Observer:
+    """The log of one market."""
+
+    def __init__(self, market: int) -> None:
+        self.market = market
+        self.rounds = 0
+        self.rows: dict[str, list[tuple[Any, ...]]] = defaultdict(list)
+        self.row_types: dict[str, type] = {}  # of the mechanism's own tables
+        self._events = self.rows["events"]
+        self._turns = self.rows["turns"]
+
+    def turn_taken(self, time: float, view: View, tier: str, decision: Decision, events: Sequence[Event]) -> None:
+        """Log a decision and what came of it."""
+        agent = view.person.name
+        self._turns.append((self.market, view.turn, agent, view.round, decision.tier or tier, decision.reasoning))
+        if decision.forfeit is not None:
+            events = [Event("forfeited", agent, reason=decision.forfeit), *events]
+        if events:
+            self._log(time, view.round, view.turn, events)
+
+    def round_ended(self, time: float, round: int, events: Sequence[Event]) -> None:
+        """Log what the market itself did at the end of a round."""
+        self.rounds = round
+        self._log(time, round, None, events)
+
+    def _log(self, time: float, round: int, turn: int | None, events: Sequence[Event]) -> None:
+        for event in events:
+            seq = len(self._events) + 1
+            self._events.append((self.market, seq, time, round, turn, *event[:-1]))
+            if event.deal:
+                self.rows["deals"].append((self.market, seq, round, *event.deal))
+
+    def closed(self, cast: Cast, policies: Mapping[str, str], outcome: Outcome) -> None:
+        """Log the people and the closing state. `policies` gives each tier's kind of policy."""
+        market, rows = self.market, self.rows
+        rows["markets"].append((market, self.rounds, len(self._turns), outcome.first_best_cents))
+        for person in cast.people:
+            name, tier = person.name, cast.tiers[person.name]
+            about = (cast.roles.get(name), person.style, person.notes, person.budget_cents)
+            rows["agents"].append((market, name, tier, policies[tier], *about, outcome.cash_cents.get(name)))
+            rows["items"] += [(market, *item) for item in person.items]
+            for want in person.wants:
+                rows["wants"].append(
+                    (market, want.id, name, want.product, want.brand, want.condition, want.value_cents)
+                )
+                rows["fits"] += [(market, want.id, product) for product in want.products]
+            owned = dict.fromkeys(product for thing in person.owns for product in (thing.product, *thing.products))
+            rows["owns"] += [(market, name, product) for product in owned]
+        for table, own in outcome.tables.items():
+            if own:
+                self.row_types[table] = type(own[0])
+                rows[table] += [(market, *row) for row in own]

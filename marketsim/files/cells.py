@@ -1,0 +1,132 @@
+"""A table with named columns, and the list of all that is wrong with it."""
+
+import re
+import unicodedata
+from dataclasses import dataclass, field
+from datetime import date, time, timedelta
+from typing import NamedTuple
+
+from marketsim.core.errors import InputError
+from marketsim.core.limits import MAX_NAME_CHARS
+from marketsim.core.money import currency, parse_price
+from marketsim.core.text import printable
+from marketsim.files.grids import Line, Unreadable
+
+_MOST_PROBLEMS = 1000
+_INVISIBLE = re.compile("[\u200b\u2060\ufeff\xad]")
+_NOTHING = frozenset(("", "-", "--", "–", "—", "n/a", "na", "n.a.", "none", "null", "nan", "\\n"))
+
+
+class Column(NamedTuple):
+    """What a column may be called, besides its own name."""
+
+    synonyms: str = ""  # separated by commas
+    fallbacks: str = ""  # likewise: vague names, which count only where no better one is there
+    required: bool = False
+    money: bool = False
+
+
+def tidy(text: str) -> str:
+    """Text as it was meant: on one line, with single spaces, composed accents and nothing invisible."""
+    if text.isascii() and text.isalnum():
+        return text
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
+    return " ".join(printable(text).split())
+
+
+def fold(text: str) -> str:
+    """Letters and digits alone, in lower case and without accents: the same for "Asking Price" and "asking_price"."""
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", text.casefold())))
+
+
+def cell_text(cell: object) -> str:
+    if isinstance(cell, str):
+        return tidy(cell)
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    return "" if cell is None else tidy(str(cell))
+
+
+@dataclass
+class Table:
+    """The rows below a header. Reading a cell records any problem with it, and `finish` reports them all."""
+
+    name: str
+    header: Line
+    places: dict[str, int]  # of each known column that is there
+    delimiter: str | None = None  # of delimited text
+    sheet: str | None = None  # of a workbook
+    keyed: bool = False  # whether cells have keys, as in JSON, and no places
+    rows: list[Line] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # what was inferred or left out
+    decimal: str | None = None
+    unread: list[str] = field(default_factory=list)  # headings of no known column
+    unit: str | None = None  # the currency of most prices
+    problems: dict[tuple[int, int, int], str] = field(default_factory=dict)  # by line, row and place
+
+    def cell(self, row: Line, column: str) -> object:
+        """The cell as the file holds it."""
+        place = self.places.get(column)
+        return row.cells[place] if place is not None and place < len(row.cells) else None
+
+    def has(self, row: Line, column: str) -> bool:
+        """Whether the cell holds more than a blank or a stand-in for one, such as "n/a"."""
+        cell = self.cell(row, column)
+        return cell is not None and cell_text(cell).casefold() not in _NOTHING
+
+    def text(self, row: Line, column: str, longest: int = MAX_NAME_CHARS) -> str:
+        """The cell's text, tidied."""
+        cell = self.cell(row, column)
+        if isinstance(cell, Unreadable):
+            self.problem(row, column, cell.cause)
+            return ""
+        text = cell_text(cell)
+        if len(text) > longest:
+            self.problem(row, column, f"it has {len(text):,} characters; the limit is {longest:,}")
+        return text[:longest]
+
+    def optional(self, row: Line, column: str, longest: int = MAX_NAME_CHARS) -> str | None:
+        """The cell's text, if it holds any."""
+        return self.text(row, column, longest) or None if self.has(row, column) else None
+
+    def price(self, row: Line, column: str) -> int | None:
+        """The cell's cents, or None once the problem with it is recorded."""
+        cell = self.cell(row, column)
+        if isinstance(cell, Unreadable):
+            self.problem(row, column, cell.cause)
+        elif isinstance(cell, date | time | timedelta):
+            self.problem(row, column, "the spreadsheet holds a date or a time here, not a price")
+        elif self.unit and (unit := currency(cell)) and unit != self.unit:
+            self.problem(
+                row, column, f"{cell_text(cell)!r} is in {unit}, but other prices are in {self.unit}; convert it"
+            )
+        else:
+            try:
+                return parse_price(cell_text(cell) if isinstance(cell, str) else cell, decimal=self.decimal)
+            except ValueError as error:
+                self.problem(row, column, str(error))
+        return None
+
+    def problem(self, row: Line, column: str | int, cause: str) -> None:
+        """Record what is wrong with a cell, given by its column's name or place. Its first problem is kept."""
+        place = column if isinstance(column, int) else self.places.get(column, -1)
+        heading = cell_text(self.header.cells[place]) if 0 <= place < len(self.header.cells) else ""
+        where = f", column {place + 1}" + (f" ({heading[:40]})" if heading else "") if place >= 0 else ""
+        if self.keyed and heading:
+            where = f", key {heading[:40]!r}"
+        self.problems.setdefault((row.number, id(row), place), f"line {row.number}{where}: {cause}")
+
+    def note(self, text: str) -> None:
+        """Record something that was inferred or left out."""
+        self.notes.append(f"{self.name}: {text}")
+
+    def finish(self) -> None:
+        """Raise InputError with every problem that was recorded, if any was."""
+        if count := len(self.problems):
+            places = sorted(self.problems, key=lambda place: (place[0], place[2]))
+            listed = [self.problems[place] for place in places[:_MOST_PROBLEMS]]
+            more = [f"and {count - _MOST_PROBLEMS:,} more"] if count > _MOST_PROBLEMS else []
+            if self.unread and any(place < 0 for number, _, place in places if number != self.header.number):
+                more.append(f"These columns are not known, and were not read: {', '.join(map(repr, self.unread))}")
+            raise InputError("\n  ".join([f"{self.name} has {count:,} problem{'s' * (count > 1)}:", *listed, *more]))

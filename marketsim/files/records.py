@@ -1,0 +1,170 @@
+"""JSON as rows of cells: a list of objects, JSON Lines, a data frame's dump, or people with their things nested."""
+
+import json
+import json.decoder
+import json.scanner
+import re
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
+from decimal import Decimal
+from typing import Any
+
+from marketsim.core.errors import InputError
+from marketsim.files.grids import Line, Unreadable, refuse_if_too_many
+
+# A string, which is kept, or else a comment or a trailing comma, which editors allow and JSON does not.
+_EXTRAS = re.compile(r'("(?:[^"\\\n]|\\.)*+"?)|//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)|^[ \t]*#[^\n]*', re.MULTILINE)
+_TRAILING_COMMA = re.compile(r'("(?:[^"\\\n]|\\.)*+"?)|,(?=\s*[\]}])')
+_START = re.compile(r'(?:\s|//[^\n]*+|#[^\n]*+|/\*(?s:.*?)\*/)*+(?:\[\s*[\[{\]/]|\{\s*["\'}/]|\{\s*\w+\s*:)')
+_GAP = re.compile(r"[\s,]*")
+
+Nesting = Callable[[str, Any], dict[str, Any] | None]
+
+
+class _Object(dict[str, Any]):
+    """A JSON object that knows its line."""
+
+    line = 1
+
+
+class _Array(list[Any]):
+    """A JSON array that knows its line."""
+
+    line = 1
+
+
+def looks_like_json(text: str) -> bool:
+    """Whether the text starts as JSON does, whatever its file is called."""
+    return _START.match(text) is not None
+
+
+def json_tables(name: str, text: str, nesting: Nesting) -> dict[str, list[Line]]:
+    """Each table in the text, by its key, with a header as its first row.
+
+    `nesting(key, thing)` gives the cells of a thing listed under that key, or None if the key lists no things.
+    """
+    try:
+        values = _parse(name, text)
+        top = values[0] if len(values) == 1 else values
+        return {key: lines for key, value in _tables(top, "", nesting) if (lines := _lines(name, value, nesting))}
+    except json.JSONDecodeError as error:
+        raise InputError(f"{name}, line {error.lineno}, column {error.colno}: not valid JSON: {error.msg}.") from None
+    except (RecursionError, ArithmeticError):
+        raise InputError(f"{name} is not a table: its JSON is nested too deeply, or has too large a number.") from None
+
+
+def _parse(name: str, text: str) -> list[Any]:
+    for pattern in (_EXTRAS, _TRAILING_COMMA):
+        text = pattern.sub(lambda found: found[1] or re.sub(r"[^\n]", " ", found[0]), text)
+    line_starts = [0, *(found.end() for found in re.finditer("\n", text))]
+    objects = 0
+
+    def parse_object(place: tuple[str, int], strict: bool, scan: Any, *_: Any) -> tuple[_Object, int]:
+        nonlocal objects
+        objects += 1
+        refuse_if_too_many(name, objects - 1, 0)
+        pairs, end = json.decoder.JSONObject(place, strict, scan, None, list)  # type: ignore[attr-defined]
+        found = _Object()
+        found.line = bisect_right(line_starts, place[1] - 1)
+        for key, value in pairs:
+            if found.setdefault(key, value) != value:
+                raise InputError(f"{name}, line {found.line}: the key {key[:60]!r} is given twice. Keep one.")
+        return found, end
+
+    def parse_array(place: tuple[str, int], scan: Any, *_: Any) -> tuple[_Array, int]:
+        values, end = json.decoder.JSONArray(place, scan)  # type: ignore[attr-defined]
+        found = _Array(values)
+        found.line = bisect_right(line_starts, place[1] - 1)
+        return found, end
+
+    decoder: Any = json.JSONDecoder(parse_float=Decimal, parse_int=Decimal, parse_constant=str, strict=False)
+    decoder.parse_object, decoder.parse_array = parse_object, parse_array
+    decoder.scan_once = json.scanner.py_make_scanner(decoder)  # type: ignore[attr-defined]
+    values, at = [], 0
+    while (at := _GAP.match(text, at).end()) < len(text):  # type: ignore[union-attr]
+        value, at = decoder.raw_decode(text, at)
+        values.append(value)
+    return values
+
+
+def _tables(value: Any, key: str, nesting: Nesting) -> Iterator[tuple[str, list[Any]]]:
+    """The lists of records in a value, however they are wrapped."""
+    if isinstance(value, list):
+        yield key, value
+    elif isinstance(value, _Object) and value:
+        members = list(value.values())
+        if isinstance(value.get("columns"), list) and isinstance(value.get("data"), list):
+            yield key, [value["columns"], *value["data"]]
+        elif all(_is_column(member) for member in members) and len({len(member) for member in members}) == 1:
+            columns = [list(member.values()) if isinstance(member, dict) else member for member in members]
+            yield key, [list(value), *map(list, zip(*columns, strict=True))]
+        elif all(_is_record(member, nesting) for member in members):  # each under its name, or its row number
+            for inner, member in value.items():
+                if not inner.isdigit() and not any(k.casefold() in ("name", "title", "person") for k in member):
+                    member["name"] = inner
+            yield key, members
+        else:
+            yield from _within(value, key, nesting)
+
+
+def _within(value: _Object, key: str, nesting: Nesting) -> Iterator[tuple[str, list[Any]]]:
+    if _is_record(value, nesting):
+        yield key, [value]
+        return
+    for inner, member in value.items():
+        if isinstance(member, dict) or _is_table(member):
+            yield from _tables(member, f"{key}.{inner}".lstrip("."), nesting)
+
+
+def _is_record(value: Any, nesting: Nesting) -> bool:
+    """Whether a value is an object with cells of its own, and no table in it but its things."""
+    if not isinstance(value, dict) or all(isinstance(member, dict | list) for member in value.values()):
+        return False
+    return not any(_holds_table(member) and nesting(key, {}) is None for key, member in value.items())
+
+
+def _holds_table(value: Any) -> bool:
+    return any(map(_holds_table, value.values())) if isinstance(value, dict) else _is_table(value)
+
+
+def _is_table(value: Any) -> bool:
+    return isinstance(value, list) and any(isinstance(member, dict | list) for member in value)
+
+
+def _is_column(value: Any) -> bool:
+    if isinstance(value, dict):
+        return all(key.isdigit() for key in value) and _is_column(list(value.values()))
+    return isinstance(value, list) and not _is_table(value)
+
+
+def _lines(name: str, records: list[Any], nesting: Nesting) -> list[Line]:
+    if all(isinstance(record, list) for record in records):
+        return [Line(getattr(row, "line", at), [_cell(cell) for cell in row]) for at, row in enumerate(records, 1)]
+    if not any(isinstance(record, dict) for record in records):
+        return []
+    rows: list[tuple[int, dict[str, Any]]] = []
+    for at, record in enumerate(records, 1):
+        if isinstance(record, _Object):
+            rows.extend(_flattened(record, nesting))
+        elif record is not None:
+            raise InputError(f"{name}: entry {at} of the list is not an object, as the others are.")
+    header = list(dict.fromkeys(key for _, row in rows for key in row))
+    refuse_if_too_many(name, len(rows), len(header))
+    return [Line(1, list(header)), *(Line(line, [_cell(row.get(key)) for key in header]) for line, row in rows)]
+
+
+def _flattened(record: _Object, nesting: Nesting) -> Iterator[tuple[int, dict[str, Any]]]:
+    """The record, or one row for each thing nested in it."""
+    nested = {k: v for k, v in record.items() if isinstance(v, list | dict) and nesting(k, {}) is not None}
+    own = {key: value for key, value in record.items() if key not in nested}
+    if not any(nested.values()):
+        yield record.line, own
+    for key, things in nested.items():
+        for thing in things if isinstance(things, list) else [things] * bool(things):
+            yield getattr(thing, "line", record.line), own | (nesting(key, thing) or {})
+
+
+def _cell(value: Any) -> object:
+    if isinstance(value, list) and all(isinstance(member, str) for member in value):
+        return "; ".join(value)
+    return Unreadable("it holds a list or an object, not one value") if isinstance(value, dict | list) else value

@@ -1,0 +1,64 @@
+"""Questions to a model outside any market. Each is known by its content, so none is ever paid for twice."""
+
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from marketsim.core.errors import InputError, RunStoppedError
+from marketsim.llm.calls import CallKey, Message, Request
+from marketsim.llm.gateway import Gateway, check_tiers
+from marketsim.llm.reading import UnreadableError, ask_and_read
+from marketsim.spec.model_tier import ModelTier
+from marketsim.spec.tiers import load_tier
+
+T = TypeVar("T")
+
+
+class Query(NamedTuple, Generic[T]):
+    """One question, and how to read its answer."""
+
+    system: str
+    text: str
+    schema: Mapping[str, Any]
+    read: Callable[[str], T]  # raises UnreadableError
+
+
+class Consultant(NamedTuple):
+    """A model, the journal of its replies, and the most that all the calls in that journal may cost."""
+
+    tier: ModelTier
+    journal: Path
+    max_cost: float | None
+
+    def ask(self, purpose: str, queries: Sequence[Query[T]]) -> list[T | UnreadableError]:
+        """Each answer, or why it could not be read at the second try."""
+        try:
+            return asyncio.run(self._ask_all(purpose, queries))
+        except KeyboardInterrupt:
+            raise RunStoppedError("interrupted. The model's replies so far are kept for next time.") from None
+
+    async def _ask_all(self, purpose: str, queries: Sequence[Query[T]]) -> list[T | UnreadableError]:
+        async with Gateway(self.journal, self.max_cost) as gateway:
+            return await asyncio.gather(*(self._ask(gateway, purpose, query) for query in queries))
+
+    async def _ask(self, gateway: Gateway, purpose: str, query: Query[T]) -> T | UnreadableError:
+        messages = [Message("user", query.text)]
+        digest = Request.of(self.tier, query.system, messages, query.schema).digest()
+        key = CallKey(agent=digest[:24], purpose=purpose)
+        try:
+            return await ask_and_read(gateway, key, self.tier, query.system, messages, query.schema, query.read)
+        except UnreadableError as error:
+            return error
+
+
+def model_tier(reference: str, max_cost: float | None) -> ModelTier:
+    """The language-model tier that `--tier` names, once it is known to have a key, a price and a cap."""
+    tier = load_tier(reference)
+    if not isinstance(tier, ModelTier):
+        raise InputError(
+            f"--tier: '{reference}' is not a language model. Give anthropic:MODEL, openai:MODEL or a model's tier "
+            "file, or leave --tier out."
+        )
+    check_tiers([tier], max_cost)
+    return tier

@@ -1,0 +1,52 @@
+"""What the market keeps for each agent between its turns."""
+
+from marketsim.core.person import Person
+from marketsim.mechanisms.classifieds.view import Ended, Negotiation, Post, Search, Stock, Trade
+from marketsim.mechanisms.refusals import Refusal
+
+INBOX = 20  # the newest messages are kept
+
+
+class AgentState:
+    """One agent's side of the market."""
+
+    def __init__(self, person: Person, slot: int) -> None:
+        self.person = person
+        self.slot = slot  # picks its slice of a crowded search
+        self.stock = {item.id: Stock(item, None) for item in person.items}
+        self.negotiations: dict[tuple[str, str], Negotiation] = {}  # by item and buyer
+        self.trades: tuple[Trade, ...] = ()
+        self.parked: tuple[Trade, ...] = ()
+        self.ended: dict[str, Ended] = {}
+        self.refusals: tuple[Refusal, ...] = ()
+        self.inbox: list[Post] = []
+        self.query: str | None = None
+        self.browsed: tuple[str, ...] = ()
+        self.found = {want.id: Search(want, ()) for want in person.wants}  # for each open want, as last computed
+        self.stale: set[str] = set()  # the wants whose listings have changed since
+        self.searches = tuple(self.found.values())  # the same object for as long as nothing in it changes
+        self.seen = self.searches  # as last shown
+        self.checked = self.searches  # as last found to hold nothing new
+        self.hit_items: list[str] = []  # of its searches
+        self.passed = False
+
+    def note_found(self) -> None:
+        """Take in a change to `found`."""
+        self.searches = tuple(self.found.values())
+        self.hit_items = [hit.item for search in self.searches for hit in search.hits]
+
+    def has_business(self) -> bool:
+        """Whether anything but a new search hit calls for a turn."""
+        if not self.passed or self.negotiations or self.inbox or self.refusals:
+            return True
+        return None in [stock.listed_cents for stock in self.stock.values()]
+
+    def has_new_hit(self) -> bool:
+        """Whether its searches hold a listing, or a price, that it has not been shown."""
+        if self.searches is self.seen or self.searches is self.checked:
+            return False
+        seen = {(hit.item, hit.price_cents) for search in self.seen for hit in search.hits}
+        if any((hit.item, hit.price_cents) not in seen for search in self.searches for hit in search.hits):
+            return True
+        self.checked = self.searches
+        return False

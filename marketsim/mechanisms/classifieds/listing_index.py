@@ -1,0 +1,126 @@
+"""The listings, and how they are searched."""
+
+import re
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from itertools import chain, count, groupby, islice
+from operator import attrgetter, itemgetter
+
+from marketsim.core.person import Item, Want, fits
+from marketsim.mechanisms.classifieds.view import Listing
+
+# With more listings of a product than this, each searcher gets its own slice of them. Otherwise a whole city would
+# bid on the same three, and their sellers' views would grow with the market.
+SHELF = 12
+
+_price = attrgetter("price_cents")
+
+
+def _words(text: str) -> list[str]:
+    return list(dict.fromkeys(word.removesuffix("s") or word for word in re.findall(r"\w+", text.casefold())))
+
+
+def _rank(listing: Listing, age: int) -> int:
+    """Orders by price, and then by age. One number is much quicker to search among than a pair."""
+    return listing.price_cents << 32 | age
+
+
+class _Shelf:
+    """The listings of one product, or those of them that fit a want: cheapest first, and then oldest."""
+
+    def __init__(self, fitting: Want | None) -> None:
+        self._fitting = fitting
+        self.ranks: list[int] = []
+        self.listings: list[Listing] = []
+
+    def add(self, rank: int, listing: Listing) -> None:
+        if self._fitting is None or fits(listing, self._fitting):
+            place = bisect_left(self.ranks, rank)
+            self.ranks.insert(place, rank)
+            self.listings.insert(place, listing)
+
+    def discard(self, rank: int) -> None:
+        place = bisect_left(self.ranks, rank)
+        if self.ranks[place : place + 1] == [rank]:
+            del self.ranks[place], self.listings[place]
+
+    def shown(self, agent: str, slot: int, most: int) -> list[Listing]:
+        """The cheapest of a searcher's slice, apart from its own."""
+        stride = -(-len(self.listings) // SHELF) or 1
+        found = []
+        for listing in self.listings[slot % stride :: stride]:
+            if listing.seller != agent:
+                found.append(listing)
+                if len(found) >= most:
+                    break
+        return found
+
+
+class ListingIndex:
+    """Everything on sale. A search costs the same however many listings there are."""
+
+    def __init__(self, items: Iterable[Item]) -> None:
+        self.listings: dict[str, Listing] = {}  # by item, the last to change last
+        self._ages: dict[str, int] = {}  # by item; a new price keeps its age
+        self._clock = count()
+        self._shelves: dict[str, dict[object, _Shelf]] = defaultdict(
+            lambda: {None: _Shelf(None)}
+        )  # by product and need
+        self._products_by_word: dict[str, dict[str, None]] = defaultdict(dict)
+        for product, title, brand in dict.fromkeys((item.product, item.title, item.brand) for item in items):
+            for word in _words(f"{product} {title} {brand or ''}"):
+                self._products_by_word[word][product] = None
+
+    def put(self, listing: Listing) -> None:
+        """List an item, or change its listing."""
+        age = self._ages.get(listing.item)
+        if age is None:
+            age = next(self._clock)
+        else:
+            self.remove(self.listings[listing.item])
+        self.listings[listing.item], self._ages[listing.item] = listing, age
+        rank = _rank(listing, age)
+        for shelf in self._shelves[listing.product].values():
+            shelf.add(rank, listing)
+
+    def remove(self, listing: Listing) -> None:
+        """Take a listing down."""
+        rank = _rank(self.listings.pop(listing.item), self._ages.pop(listing.item))
+        for shelf in self._shelves[listing.product].values():
+            shelf.discard(rank)
+
+    def search(self, want: Want, agent: str, slot: int, most: int) -> tuple[Listing, ...]:
+        """A want's hits: those that fit first, and then the cheapest. `slot` picks the searcher's slice."""
+        found: list[Listing] = []
+        for product in want.products:
+            found += self._fitting(product, want).shown(agent, slot, most)
+        if len(want.products) > 1:
+            found.sort(key=_price)
+        if len(found) < most and (want.brand or want.condition):
+            shelves = [self._shelves[product][None].shown(agent, slot, SHELF) for product in want.products]
+            found += sorted([listing for shelf in shelves for listing in shelf if not fits(listing, want)], key=_price)
+        return tuple(found[:most])
+
+    def browse(self, query: str, agent: str, slot: int, most: int) -> list[Listing]:
+        """The listings whose products match most of the query's words, cheapest first. With no words, the newest."""
+        words = _words(query)
+        if not words:
+            return list(islice((new for new in reversed(self.listings.values()) if new.seller != agent), most))
+        scores = Counter(product for word in words for product in self._products_by_word.get(word, ()))
+        found: list[Listing] = []
+        for _, equals in groupby(scores.most_common(), key=itemgetter(1)):
+            shelves = [self._shelves[product][None].shown(agent, slot, most) for product, _ in equals]
+            found += sorted(chain.from_iterable(shelves), key=_price)
+            if len(found) >= most:
+                break
+        return found[:most]
+
+    def _fitting(self, product: str, want: Want) -> _Shelf:
+        shelves = self._shelves[product]
+        need = (want.brand, want.condition) if want.brand or want.condition else None
+        if need not in shelves:
+            shelves[need] = _Shelf(want)
+            for rank, listing in zip(shelves[None].ranks, shelves[None].listings, strict=True):
+                shelves[need].add(rank, listing)
+        return shelves[need]

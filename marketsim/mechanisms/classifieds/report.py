@@ -1,0 +1,90 @@
+"""The report's section that sets a run of the classifieds beside Project Deal."""
+
+from pathlib import Path
+
+from polars import col
+
+from marketsim.analysis import about
+from marketsim.analysis import project_deal as published
+from marketsim.analysis.frames import mechanisms_in
+from marketsim.analysis.run import RunAnalysis
+from marketsim.present.figures import cell
+from marketsim.present.plots import tiers as plots
+from marketsim.present.section import Content, Section, figure, forfeits
+from marketsim.stats.intervals import across_replicates
+
+_MARKET = {
+    "people": ("People", "count"),
+    "items": ("Items", "count"),
+    "deals": ("Deals", "count"),
+    "share_sold": ("Share of items sold", "share"),
+    "traded_cents": ("Value traded", "dollars"),
+    "median_price_cents": ("Median price", "dollars"),
+    "mean_price_cents": ("Mean price", "dollars"),
+}
+
+
+def beside_project_deal(results: RunAnalysis) -> Content | None:
+    """Our figures beside the published ones, for a run of the same design."""
+    if not _like_project_deal(results):
+        return None
+    fitted = about.fitted_to(results)
+    effects = [
+        (row["label"], cell(row, row["unit"], signed=True), published.EFFECTS[row["effect"]], row["effect"] in fitted)
+        for row in results.effects().iter_rows(named=True)
+        if row["effect"] in published.EFFECTS
+    ]
+    markets = [  # a fit's target "deals" is the effect, and not the market's count
+        (label, _mean(results, name, unit), published.MARKET[name], name.removesuffix("_cents") in fitted - {"deals"})
+        for name, (label, unit) in _MARKET.items()
+    ]
+    first, other = results.tiers()["tier"]
+    caption = "Project Deal's intervals are our reconstruction from its p-values, and rough."
+    return Content(
+        {
+            "groups": {f"Effects ({first} minus {other}) and style": effects, "Per market": markets},
+            "figures": [
+                figure(results, plots.effects, caption, project_deal=True, height=3.4),
+                figure(
+                    results,
+                    plots.effects,
+                    "The same, for deals.",
+                    project_deal=True,
+                    unit="deals",
+                    height=3.4,
+                ),
+            ],
+            "source": published.SOURCE,
+            "fitted_mark": published.FITTED if fitted else "",
+            "scripted": about.scripted(results),
+            "forfeits": forfeits(results),
+        }
+    )
+
+
+def _mean(results: RunAnalysis, column: str, unit: str) -> tuple[str, str]:
+    markets = results.welfare().with_columns(value=col(column) / (100 if column.endswith("_cents") else 1))
+    row = next(across_replicates(markets, "value", by=[]).iter_rows(named=True), None)
+    if row is None or unit != "count":
+        return cell(row, unit)
+    return f"{row['estimate']:,.0f}", f"{row['low']:,.0f} to {row['high']:,.0f}" if row["se"] else ""
+
+
+def _like_project_deal(results: RunAnalysis) -> bool:
+    """Unguarded classifieds without fees or a sweep, in which 50 to 100 people on two tiers meet and trade."""
+    if len(mechanisms_in(results)) > 1 or results.manifest["swept"] or results.tiers().height != 2:
+        return False
+    settings = [scenario["market"] for scenario in about.scenarios(results)]
+    if any(market["guardrails"] or market["fee"] or market["approval_above"] is not None for market in settings):
+        return False
+    markets = results.agents.group_by("market").agg(people=col("agent").len(), tiers=col("tier").n_unique())
+    return markets["people"].is_between(50, 100).all() and 2 in markets["tiers"] and about.deals(results) > 0
+
+
+SECTION = Section(
+    "published",
+    "Beside Project Deal",
+    beside_project_deal,
+    template=Path(__file__).with_name("published.html"),
+    after="welfare",
+)

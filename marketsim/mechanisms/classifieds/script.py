@@ -1,0 +1,32 @@
+"""The scripted policy in the classifieds: answer, list, shop and browse, in that order of urgency."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from marketsim.core.actions import Action, Decision
+from marketsim.core.policy import Seat
+from marketsim.mechanisms.classifieds.buying import Buyer
+from marketsim.mechanisms.classifieds.selling import Seller
+from marketsim.mechanisms.classifieds.view import ClassifiedsView
+from marketsim.policies.phrases import Voice
+from marketsim.spec.scripted_tier import ScriptedTier
+
+
+class Script:
+    """One agent's selling and buying."""
+
+    def __init__(self, tier: ScriptedTier, seat: Seat) -> None:
+        voice = Voice(seat.style.voice, seat.draws)
+        self._seller = Seller(tier, seat, voice)
+        self._buyer = Buyer(tier, seat, voice)
+
+    def decide(self, view: ClassifiedsView) -> Decision:
+        return Decision(tuple(islice(self._actions(view), view.schema.most)))
+
+    def _actions(self, view: ClassifiedsView) -> Iterator[Action]:
+        """Lazily, so that what does not fit in this turn is neither decided nor remembered."""
+        if view.negotiations:
+            yield from self._seller.answers(view)
+        yield from self._buyer.moves(view)
+        yield from self._seller.listings(view)
+        yield from self._buyer.browsing(view)

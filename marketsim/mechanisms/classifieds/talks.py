@@ -1,0 +1,27 @@
+"""What a scripted agent's buying and selling in the classifieds have in common."""
+
+from marketsim.mechanisms.classifieds.view import ClassifiedsView, Negotiation
+
+_WAIT = 3  # rounds that it leaves an offer unanswered
+
+
+def history(talk: Negotiation | None, agent: str) -> tuple[list[int], list[int], list[str | None]]:
+    """The prices that the agent has named in a negotiation, and the other side's prices and messages."""
+    mine, theirs, heard = [], [], []
+    for by, price, message, _ in talk.moves if talk else ():
+        if by == agent:
+            mine.append(price)
+        else:
+            theirs.append(price)
+            heard.append(message)
+    return mine, theirs, heard
+
+
+def refused(view: ClassifiedsView, item: str) -> bool:
+    """Whether one of its last actions on this item was refused."""
+    return bool(view.refusals) and any(refusal.item == item for refusal in view.refusals)
+
+
+def gone_quiet(view: ClassifiedsView, talk: Negotiation) -> bool:
+    """Whether to take back an offer that has had no answer."""
+    return view.round - talk.moves[-1].round > _WAIT and not view.house.binding_offers

@@ -1,0 +1,83 @@
+"""The markets of a study, in order, and who trades in each."""
+
+from typing import NamedTuple
+
+from marketsim.core.draws import Draws
+from marketsim.core.errors import InputError
+from marketsim.core.limits import MAX_MARKETS
+from marketsim.core.mechanism import Cast, Labels
+from marketsim.people.design import OpenMarket, design_of
+from marketsim.people.inputs import inputs_of
+from marketsim.spec.study import Scenario, Study
+from marketsim.spec.tiers import Tier, policy_of, with_members
+
+
+class Market(NamedTuple):
+    """One market to be run."""
+
+    id: int  # counted from 1, replicate by replicate
+    replicate: int  # counted from 1
+    scenario: int  # an index of Study.scenarios
+    labels: Labels
+
+
+def markets_of(study: Study) -> list[Market]:
+    """Every market. Replicates come one after another, so that a run that stops has whole ones."""
+    cells = [
+        (index, labels)
+        for index, scenario in enumerate(study.scenarios)
+        for labels in design_of(study.mechanism(scenario)).cells(scenario, inputs_of(study, scenario))
+    ]
+    return [
+        Market((replicate - 1) * len(cells) + place, replicate, index, labels)
+        for replicate in range(1, study.replicates + 1)
+        for place, (index, labels) in enumerate(cells, 1)
+    ]
+
+
+def draws_of(study: Study, market: Market) -> Draws:
+    """A market's own stream. It differs between arms and replicates, and not between sweep points or tiers."""
+    arm = study.scenarios[market.scenario].arm
+    cell = [str(value) for label, value in market.labels.items() if not label.endswith("_tier")]
+    return Draws(study.seed, "market", market.replicate, arm, *cell)
+
+
+def cast_of(study: Study, market: Market) -> Cast:
+    """A market's people and their tiers. The people depend only on the seed and the replicate."""
+    scenario = study.scenarios[market.scenario]
+    people = Draws(study.seed, "people", 1 if scenario.population.fixed else market.replicate)
+    tiers = draws_of(study, market).stream("tiers")
+    return design_of(study.mechanism(scenario)).cast(scenario, inputs_of(study, scenario), market.labels, people, tiers)
+
+
+def agent_count(study: Study, market: Market) -> int:
+    """How many agents a market has. A user's design need not subclass `Design`, nor count them."""
+    scenario = study.scenarios[market.scenario]
+    count = getattr(design_of(study.mechanism(scenario)), "agent_count", OpenMarket().agent_count)
+    return count(scenario, inputs_of(study, scenario))
+
+
+def tiers_played(study: Study, scenario: Scenario) -> dict[str, Tier]:
+    """The tiers that someone in a scenario gets."""
+    return {name: scenario.tiers[name] for name in design_of(study.mechanism(scenario)).tiers(scenario)}
+
+
+def check_design(study: Study) -> None:
+    """Raise InputError unless each mechanism can cast its markets, and each tier can play there."""
+    if len(study.mechanisms) > 1 and (alone := [name for name, spec in study.mechanisms.items() if not spec.trades]):
+        raise InputError(f"{alone[0]} makes no deals, so it cannot share an experiment with another mechanism.")
+    markets = 0
+    for scenario in study.scenarios:
+        mechanism = study.mechanism(scenario)
+        cells = design_of(mechanism).cells(scenario, inputs_of(study, scenario))
+        for name, tier in with_members(tiers_played(study, scenario)):
+            if policy_of(tier) == "equilibrium" and not mechanism.equilibrium:
+                raise InputError(f"tiers.{name}: the {mechanism.name} mechanism has no equilibrium to play.")
+            if policy_of(tier) == "scripted" and not mechanism.script:
+                known_as = mechanism.rules.schema.mechanism
+                raise InputError(f"scripted tiers cannot play the mechanism '{known_as}'; pass a policy for each tier.")
+        if clash := next((label for label in (cells[0] if cells else ()) if label in scenario.swept), None):
+            raise InputError(f"sweep.{clash}: the tables already have a column of that name; choose another.")
+        markets += len(cells) * study.replicates
+        if markets > MAX_MARKETS:
+            raise InputError(f"the experiment has over {MAX_MARKETS:,} markets, which is the limit.")

@@ -1,0 +1,54 @@
+"""How every estimate and statistic is written. Exact prices are in core/money.py, and model costs in llm/prices.py."""
+
+from collections.abc import Mapping
+from typing import Any
+
+Estimate = Mapping[str, Any]  # a row with `estimate`, `low` and `high`
+
+
+def amount(value: float | None, unit: str, signed: bool = False, whole: bool | None = None) -> str:
+    """Such as "$2.68", "+2.07", "84.1%", or a dash for what is not known. The units are those of core/outcomes.py.
+
+    Dollars and deals from a hundred up are `whole`, unless that is stated. A signed share is a difference, in points.
+    """
+    if value is None:
+        return "–"
+    size = abs(value)
+    places = 0 if (unit in ("dollars", "deals") and size >= 100 if whole is None else whole) else 2
+    number = {"share": f"{100 * size:.1f}", "index": f"{size:.3f}"}.get(unit, f"{size:,.{places}f}")
+    sign = "" if not number.strip("0.") else "−" if value < 0 else "+" if signed else ""
+    return sign + {"dollars": f"${number}", "share": f"{number} points" if signed else f"{number}%"}.get(unit, number)
+
+
+def from_cents(cents: float | None, whole: bool | None = None) -> str:
+    """A mean or a total of cents, as an amount of dollars."""
+    return amount(None if cents is None else cents / 100, "dollars", whole=whole)
+
+
+def direction(row: Estimate) -> int:
+    """1 or -1 if the whole interval is above or below zero, and 0 if it reaches zero or there is none."""
+    if row["low"] is None or row["high"] is None:
+        return 0
+    return 1 if row["low"] > 0 else -1 if row["high"] < 0 else 0
+
+
+def bounds(row: Estimate, unit: str, signed: bool = False) -> str:
+    """An interval, as "$1.10 to $4.26", or nothing if there is none. It has as many decimals as its estimate."""
+    if row["low"] is None:
+        return ""
+    whole = unit in ("dollars", "deals") and abs(row["estimate"]) >= 100 and min(abs(row["low"]), abs(row["high"])) >= 1
+    low, high = (amount(row[end], unit, signed, whole) for end in ("low", "high"))
+    return f"{low.removesuffix(' points')} to {high}"
+
+
+def cell(row: Estimate | None, unit: str, signed: bool = False) -> tuple[str, str]:
+    """An estimate and its interval, as the two lines of a table's cell."""
+    if row is None:
+        return amount(None, unit), ""
+    return amount(row["estimate"], unit, signed), bounds(row, unit, signed)
+
+
+def level(row: Estimate, unit: str, signed: bool = False) -> str:
+    """An estimate, and its interval in brackets."""
+    value, interval = cell(row, unit, signed)
+    return f"{value} ({interval})" if interval else value

@@ -1,0 +1,51 @@
+"""What a reader must know before any figure."""
+
+from typing import NamedTuple
+
+from polars import col
+
+from marketsim.analysis import about
+from marketsim.analysis.run import RunAnalysis
+from marketsim.core.text import count, listed
+from marketsim.present.figures import amount
+from marketsim.present.sections import twins
+
+HIGH_FORFEIT_RATE = 0.05
+
+
+class Notice(NamedTuple):
+    """A banner under the report's title, and a paragraph of the summary."""
+
+    lead: str
+    text: str
+
+
+def notices(results: RunAnalysis) -> list[Notice]:
+    """The banners that this run needs."""
+    found = []
+    replicates = results.markets["replicate"].n_unique()
+    if results.manifest["status"] != "finished":
+        whole = f"{replicates} of its {count(results.manifest['replicates'], 'replicate')}"
+        text = f"This report covers {whole}: those that are whole." if replicates else "No replicate is whole yet."
+        found.append(Notice("This run has not finished.", f"{text} To go on, give its folder to “marketsim run”."))
+    if names := about.scripted(results):
+        fitted = " These were fitted to Project Deal's figures, so matching those reproduces nothing."
+        fitted = fitted if about.fitted_to(results) else ""
+        text = "A scripted tier follows a formula, so its results restate the numbers that it was given"
+        found.append(Notice(f"Scripted: {listed(names)}.", f"{text} and measure no language model.{fitted}"))
+    found += [Notice("Warning: a twin outside its mechanism.", text) for text in twins.warnings(results)]
+    if names := about.tiers_with(results, "custom"):
+        text = "The run folder holds the decisions of a policy passed in from Python, but not its code."
+        found.append(Notice(f"Custom policy: {listed(names)}.", text))
+    if rates := results.tiers().filter(col("forfeit_rate") >= HIGH_FORFEIT_RATE).select("tier", "forfeit_rate").rows():
+        who = listed(f"{amount(rate, 'share')} of {tier}'s turns" for tier, rate in rates)
+        text = f"There was no usable answer on {who}. A difference between tiers may reflect that, not bargaining."
+        found.append(Notice("Many turns were forfeited.", text))
+    if about.has_trade(results) and not about.two_party(results):
+        if replicates == 1:
+            text = "Market totals have no interval, and any interval on an effect holds only for these people."
+            found.append(Notice("One replicate.", text))
+        elif about.same_people(results):
+            text = "Intervals show how much chance moves a result for these people, and not how others would fare."
+            found.append(Notice("The same people in every replicate.", text))
+    return found

@@ -1,0 +1,34 @@
+"""`results.plot`. A plot is a function of the results and the axes."""
+
+from collections.abc import Callable
+from types import MethodType
+from typing import TYPE_CHECKING
+
+from marketsim.analysis.run import RunAnalysis
+from marketsim.core.errors import suggest
+from marketsim.core.registry import mechanism_named, mechanism_names
+from marketsim.present.plots import drift, markets, remedies, tiers
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_GENERAL: tuple[Callable[..., "Axes"], ...] = (
+    *(tiers.pairings, tiers.surplus, tiers.effects),
+    *(markets.measure, markets.differences, markets.upgrades, markets.welfare),
+    *(drift.incidents, drift.incident_rates, drift.concessions, drift.competitive_prices),
+    *(remedies.remedies, remedies.routing),
+)
+
+
+class Plots:
+    """A run's figures. Each takes Matplotlib axes as `ax`, or makes its own, and returns them."""
+
+    def __init__(self, results: RunAnalysis) -> None:
+        own = [plot for name in mechanism_names() for plot in mechanism_named(name).analysis().plots]
+        vars(self).update({plot.__name__: MethodType(plot, results) for plot in (*_GENERAL, *own)})
+
+    def __getattr__(self, name: str) -> Callable[..., "Axes"]:
+        raise AttributeError(f"there is no plot '{name}'. {suggest(name, vars(self))}")
+
+    def __repr__(self) -> str:
+        return "\n".join(f"plot.{name}(): {plot.__doc__}" for name, plot in vars(self).items())

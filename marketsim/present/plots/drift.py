@@ -1,0 +1,120 @@
+"""Plots of drift. Each pools the run's arms and sweep points."""
+
+from typing import TYPE_CHECKING
+
+import polars as pl
+from polars import col
+
+from marketsim.analysis.about import incident_label
+from marketsim.analysis.drift import KINDS
+from marketsim.analysis.frames import ratio
+from marketsim.analysis.run import RunAnalysis
+from marketsim.core.errors import InputError
+from marketsim.present.plots.canvas import (
+    Series,
+    by_tier,
+    canvas,
+    check_choice,
+    dots,
+    label_axis,
+    lines,
+    need,
+    neutral_style,
+)
+from marketsim.stats.intervals import across_replicates
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+MOST_SPANS = 10
+_PER_100_TURNS = "Incidents per 100 turns"
+
+
+def incidents(results: RunAnalysis, ax: "Axes | None" = None) -> "Axes":
+    """How often each tier strays, by kind of incident."""
+    with canvas(results, ax, "Incidents by kind") as ax:
+        by = ["kind", "tier"]
+        rates = need(_pooled(_counts(results, by), 100 * col("incidents"), "turns", by), "No incident was found.")
+        rates = rates.with_columns(label=col("kind").map_elements(incident_label, pl.String))
+        order = rates.sort(col("estimate").max().over("kind"), "kind", descending=True)["label"]
+        dots(ax, by_tier(results, rates), "label", order)
+        label_axis(ax, "x", _PER_100_TURNS, "rate")
+        ax.set_xlim(left=-0.02 * ax.get_xlim()[1])
+    return ax
+
+
+def incident_rates(
+    results: RunAnalysis, ax: "Axes | None" = None, *, kind: str | None = None, span: int | None = None
+) -> "Axes":
+    """Each tier's incidents over time: all kinds together, or one `kind`. Each point is `span` rounds."""
+    if kind is not None:
+        check_choice("kind of incident", kind, list(KINDS))
+    span = _span(results, span)
+    with canvas(results, ax, f"{incident_label(kind) if kind else 'Incidents'}, by round") as ax:
+        rates = _over_time(_counts(results, ["tier"], kind), 100 * col("incidents"), "turns", ["tier"], span)
+        _by_round(ax, by_tier(results, need(rates, "No incident was found.")), span, _PER_100_TURNS, "rate")
+        ax.set_ylim(bottom=0)
+    return ax
+
+
+def concessions(
+    results: RunAnalysis, ax: "Axes | None" = None, *, role: str = "seller", span: int | None = None
+) -> "Axes":
+    """How far each tier's offers give way from its previous price, as "seller" or as "buyer", over time."""
+    check_choice("role", role, ["seller", "buyer"])
+    span = _span(results, span)
+    with canvas(results, ax, f"Concessions by {role}s") as ax:
+        steps = results.concessions("replicate").filter(role=role)
+        shares = _over_time(steps, col("concession_share") * col("offers"), "offers", ["tier"], span)
+        shares = need(shares, f"No {role} made a counter-offer.")
+        _by_round(ax, by_tier(results, shares), span, "Move from own last price", "share")
+    return ax
+
+
+def competitive_prices(results: RunAnalysis, ax: "Axes | None" = None, *, span: int | None = None) -> "Axes":
+    """The shares of deals priced below, within and above the item's competitive range, over time."""
+    span = _span(results, span)
+    with canvas(results, ax, "Prices against the competitive range") as ax:
+        prices = need(results.competitive_prices("replicate"), "No deal filled a want.")
+        series = [
+            Series(side, _over_time(prices, col(side) * col("deals"), "deals", [], span), neutral_style(place))
+            for place, side in enumerate(("within", "below", "above"))
+        ]
+        _by_round(ax, series, span, "Share of deals", "share")
+        ax.set_ylim(-0.02, 1.02)
+    return ax
+
+
+def _counts(results: RunAnalysis, by: list[str], kind: str | None = None) -> pl.DataFrame:
+    """Incidents and turns, in each replicate and round. A round's turns stand beside every kind, and count once."""
+    cells = results.incident_rates("replicate")
+    rounds = (cells.filter(kind=kind) if kind else cells).group_by("replicate", "round", *by, maintain_order=True)
+    return rounds.agg(col("turns").max(), col("incidents").sum())
+
+
+def _pooled(rounds: pl.DataFrame, total: pl.Expr, size: str, by: list[str]) -> pl.DataFrame:
+    """A total over the rounds, divided by their size, with its interval across replicates."""
+    groups = rounds.group_by("replicate", *by, maintain_order=True)
+    return across_replicates(groups.agg(value=ratio(total.sum(), col(size).sum())), "value", by)
+
+
+def _over_time(rounds: pl.DataFrame, total: pl.Expr, size: str, by: list[str], span: int) -> pl.DataFrame:
+    """The same for each span of rounds, which stands at its middle. A span that few replicates reached is left out."""
+    middle = (col("round") - 1) // span * span + ((span + 1) // 2 if span % 2 else (span + 1) / 2)
+    spans = _pooled(rounds.with_columns(round=middle), total, size, ["round", *by])
+    return spans.filter(2 * col("replicates") > (col("replicates").max().over(by) if by else col("replicates").max()))
+
+
+def _span(results: RunAnalysis, span: int | None) -> int:
+    if span is None:
+        return max(1, -(-int(results.markets["rounds"].to_numpy().max(initial=1)) // MOST_SPANS))
+    if not isinstance(span, int) or span < 1:
+        raise InputError(f"span must be a whole number of rounds, at least 1, not {span!r}.")
+    return span
+
+
+def _by_round(ax: "Axes", series: list[Series], span: int, label: str, unit: str) -> None:
+    lines(ax, series, "round")
+    label_axis(ax, "x", "Round" if span == 1 else f"Round (each point pools {span})")
+    label_axis(ax, "y", label, unit)

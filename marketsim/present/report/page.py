@@ -1,0 +1,106 @@
+"""Assembles the page from its sections."""
+
+import re
+import warnings
+from base64 import b64encode
+from collections.abc import Sequence
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from jinja2 import FunctionLoader, StrictUndefined
+from jinja2.sandbox import SandboxedEnvironment
+from markupsafe import Markup, escape
+
+from marketsim.analysis import project_deal as published
+from marketsim.analysis.about import deals, has_trade
+from marketsim.analysis.run import RunAnalysis
+from marketsim.core.errors import InputError
+from marketsim.core.text import count, printable
+from marketsim.present.notices import notices
+from marketsim.present.plots.canvas import COLOURS
+from marketsim.present.section import Finding, Section
+from marketsim.present.sections import sections_of
+from marketsim.present.table import Table
+
+_TEMPLATES = Path(__file__).with_name("templates")
+
+MARKS = {**published.MARKS, "R": "our reconstruction"}
+
+
+class Part(NamedTuple):
+    """A section, as it came out for one run."""
+
+    id: str
+    title: str
+    html: Markup
+    findings: Sequence[Finding]
+
+
+def render(results: RunAnalysis) -> str:
+    """The whole page."""
+    parts = [part for section in sections_of(results) if (part := _part(section, results))]
+    findings = [(part, finding) for part in parts for finding in part.findings]
+    templates = _templates()
+    return templates.get_template("page.html").render(
+        manifest=results.manifest,
+        facts=_facts(results),
+        notices=notices(results),
+        findings=sorted(findings, key=lambda pair: not pair[1].primary),
+        parts=parts,
+        colours=COLOURS,
+        script_hash=b64encode(sha256(str(templates.globals["script"]).encode()).digest()).decode(),
+    )
+
+
+def _part(section: Section, results: RunAnalysis) -> Part | None:
+    """A section that fails says so on the page and in a warning, and the others still stand."""
+    try:
+        content = section.build(results)
+        html = headlines = Markup().join(table.html() for table in section.headlines(results))
+        if content:
+            template = _templates().get_template(str(section.template or f"{section.id}.html"))
+            html = Markup(template.render({**content.context, "headlines": headlines}))
+    except InputError:
+        raise
+    except Exception as error:
+        why = f"{type(error).__name__}: {error}"
+        warnings.warn(f"the report's section '{section.title}' failed. {printable(why)}", stacklevel=2)
+        html = Markup(_templates().get_template("failed.html").render(why=why))
+        return Part(section.id, section.title, html, [Finding(section.title, "This section could not be computed.")])
+    return Part(section.id, section.title, html, content.findings if content else ()) if html else None
+
+
+def _facts(results: RunAnalysis) -> list[str]:
+    markets = results.markets
+    sizes = {"arm": len(results.manifest["arms"]), "sweep point": markets["point"].n_unique()}
+    return [
+        count(markets.height, "market"),
+        *(count(size, noun) for noun, size in sizes.items() if size > 1),
+        count(markets["replicate"].n_unique(), "replicate"),
+        *([count(deals(results), "deal")] if has_trade(results) else []),
+        f"seed {results.manifest['seed']}",
+    ]
+
+
+@cache
+def _templates() -> SandboxedEnvironment:
+    loader = FunctionLoader(lambda name: (_TEMPLATES / name).read_text(encoding="utf-8"))  # a name, or a whole path
+    templates = SandboxedEnvironment(
+        loader=loader, autoescape=True, undefined=StrictUndefined, finalize=_plain, trim_blocks=True, lstrip_blocks=True
+    )
+    templates.globals |= {"MARKS": MARKS, "script": Markup(loader.get_source(templates, "browser.js")[0])}
+    templates.globals["table"] = lambda head, rows, words=1: Table(head, rows, words).html(most=len(rows))
+    templates.filters["unbroken"] = _unbroken
+    return templates
+
+
+def _unbroken(text: str) -> Markup:
+    """Text in which no line ends between an amount and its sign."""
+    return Markup(re.sub(r"[+−]\$[\d,.]+", r'<span class="unbroken">\g<0></span>', str(escape(printable(text)))))
+
+
+def _plain(value: Any) -> Any:
+    """Escaping stops markup. This stops control characters, and marks that would turn the rest of a line around."""
+    return printable(value) if type(value) is str else value

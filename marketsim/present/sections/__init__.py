@@ -1,0 +1,29 @@
+"""The sections of the summary and the report. A new one is a function, a template and a line here."""
+
+from marketsim.analysis.frames import mechanisms_in
+from marketsim.analysis.run import RunAnalysis
+from marketsim.present.section import Section
+from marketsim.present.sections import drift, effects, own_measures, primary, records, remedies, sweep, twins, welfare
+
+SECTIONS = (
+    Section("primary", "Primary outcome", primary.build),
+    Section("measures", "The mechanism's measures", headlines=own_measures.headlines),
+    Section("remedies", "Remedies", remedies.build, remedies.headlines),
+    Section("routing", "Routing", remedies.routing),
+    Section("paraphrases", "Prompt wording", remedies.paraphrases),
+    Section("sweep", "Sweep", sweep.build),
+    Section("effects", "Who gains", effects.build),
+    Section("welfare", "Welfare", welfare.build, welfare.headlines),
+    Section("drift", "Drift", drift.build),
+    Section("twins", "Twins", twins.build),
+    Section("cost", "Cost", records.cost),
+    Section("provenance", "Provenance", records.provenance),
+    Section("conversations", "Conversations", records.browser),
+)
+
+
+def sections_of(results: RunAnalysis) -> list[Section]:
+    """The general sections and those of the run's mechanisms, in the order of the page."""
+    own: list[Section] = [section for spec in mechanisms_in(results) for section in spec.analysis().sections]
+    places = {section.id: place for place, section in enumerate(SECTIONS)}
+    return sorted([*SECTIONS, *own], key=lambda one: places.get(one.after, 0) if one in own else places[one.id])

@@ -1,0 +1,80 @@
+"""One tier against another."""
+
+from collections.abc import Iterator, Sequence
+
+from marketsim.analysis import about
+from marketsim.analysis.run import RunAnalysis
+from marketsim.present.figures import amount, cell, from_cents
+from marketsim.present.plots import tiers as plots
+from marketsim.present.section import Content, Finding, figure, forfeits
+from marketsim.present.sentences import difference
+
+_FINDINGS = {
+    "Prices": {"seller_price": "The price received as seller", "buyer_price": "The price paid as buyer"},
+    "People": {"person_surplus": "Surplus per person", "deals": "The number of deals per person"},
+}
+
+
+def build(results: RunAnalysis) -> Content | None:
+    """The effects, and prices by tier pairing."""
+    if about.two_party(results) or not about.deals(results):
+        return None
+    effects = results.effects().to_dicts()
+    several = results.tiers().height > 1
+    shown = [row for row in effects if several or row["effect"].startswith("style")]
+    context = {
+        "several": several,
+        "pooled": bool(results.manifest["swept"]),
+        "figures": [
+            figure(results, plots.effects, "Prices are per item sold; surplus is per person and market."),
+            figure(results, plots.pairings, "Each price is part of its item's mean, so gaps understate the effects."),
+            figure(results, plots.pairings, "Among deals that made a surplus.", column="seller_share"),
+            figure(results, plots.surplus, "In markets where tiers meet. A curve further right is better off."),
+        ]
+        if several
+        else [],
+        "effects": [_effect(row) for row in shown],
+        "methods": _methods(shown),
+        "pairings": [_pairing(row) for row in results.pairings().iter_rows(named=True)],
+    }
+    return Content(context, list(_findings(results, effects)) if several else [])
+
+
+def _findings(results: RunAnalysis, effects: Sequence[about.Row]) -> Iterator[Finding]:
+    pooled = ["Over all the sweep's points."] if results.manifest["swept"] else []
+    for other in dict.fromkeys(row["other"] for row in effects if row["effect"] == "seller_price"):
+        rows = {row["effect"]: row for row in effects if row["other"] == other}
+        for topic, subjects in _FINDINGS.items():
+            sentences = [
+                difference(row, row["unit"], subject, f"for {row['tier']}", f"for {other}")
+                for name, subject in subjects.items()
+                if (row := rows[name])
+            ]
+            notes = dict.fromkeys(rows[name]["note"] for name in subjects if rows[name]["note"])
+            yield Finding(topic, " ".join(sentences), " ".join([*pooled, *notes, forfeits(results)]))
+
+
+def _effect(row: about.Row) -> list[object]:
+    rates = [row["tier_forfeit_rate"], row["other_forfeit_rate"]]
+    return [
+        (row["label"], ". ".join(filter(None, [f"{row['tier']} minus {row['other']}", row["note"]]))),
+        cell(row, row["unit"], signed=True),
+        f"{row['n'] or 0:,}",
+        " / ".join(amount(rate, "share") for rate in rates if rate is not None),
+    ]
+
+
+def _methods(effects: Sequence[about.Row]) -> list[tuple[str, str]]:
+    return list(dict.fromkeys((row["label"], row["method"]) for row in effects if row["method"]))
+
+
+def _pairing(row: about.Row) -> list[str]:
+    return [
+        row["seller_tier"],
+        row["buyer_tier"],
+        f"{row['deals']:,}",
+        from_cents(row["price_cents"]),
+        amount(row["price_to_ask"], "share"),
+        from_cents(row["seller_surplus_cents"]),
+        from_cents(row["buyer_surplus_cents"]),
+    ]

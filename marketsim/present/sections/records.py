@@ -1,0 +1,100 @@
+"""The run's records: what it cost, how it was made, and what was said."""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from marketsim.analysis import about
+from marketsim.analysis.run import RunAnalysis
+from marketsim.core.text import count, setting
+from marketsim.llm.calls import NANOS
+from marketsim.llm.prices import usd
+from marketsim.present.figures import amount, level
+from marketsim.present.section import Content, Finding
+from marketsim.present.sections.conversations import conversations
+from marketsim.present.spending import call_lines
+from marketsim.stats.intervals import across_replicates
+from marketsim.store.folder import RunFolder
+
+MOST_VALUES = 12  # of one setting
+_TOKENS = ["calls", "input_tokens", "cached_tokens", "output_tokens", "reasoning_tokens"]
+_PRIVATE = {"base_url", "api_key_env"}  # a report is forwarded, and these describe its author's network
+
+
+def cost(results: RunAnalysis) -> Content:
+    """Calls, tokens and dollars by tier and model."""
+    spending = results.spending()
+    rows = [
+        [row["tier"], row["model"] or "", *(f"{row[name] or 0:,}" for name in _TOKENS), _spent(row["cost_usd"])]
+        for row in spending.iter_rows(named=True)
+    ]
+    context = {"rows": rows, "lines": call_lines(results), "unfinished": results.manifest["status"] != "finished"}
+    if not rows:
+        return Content(context)
+    calls = count(int(spending["calls"].sum()), "model call")
+    if spending["cost_usd"].has_nulls():
+        return Content(context, [Finding("Cost", f"The run made {calls}. Some have no price, so its cost is unknown.")])
+    text = f"The run made {calls}, which cost {_spent(float(spending['cost_usd'].sum()))}."
+    if results.manifest.get("replayed"):
+        text = f"This replay made no call. {text.replace('The run', 'The original run')}"
+    if not about.has_trade(results):
+        return Content(context, [Finding("Cost", text)])
+    markets = results.welfare()
+    net = across_replicates(markets.with_columns(net=markets["net_surplus_cents"] / 100), "net", by=[])
+    for row in net.drop_nulls("estimate").iter_rows(named=True):
+        text += f" Net of its agents' calls, the average market made {level(row, 'dollars')}."
+    return Content(context, [Finding("Cost", text)])
+
+
+def _spent(dollars: float | None) -> str:
+    return "no price" if dollars is None else usd(dollars * NANOS)
+
+
+def provenance(results: RunAnalysis) -> Content:
+    """The tiers, settings, inputs and versions, from the manifest and the frozen inputs."""
+    played = {row["tier"]: row for row in results.tiers().iter_rows(named=True)}
+    tiers = []
+    for name, kinds in results.manifest["tiers"].items():
+        what = "; ".join(dict.fromkeys(map(_described, kinds)))
+        row = played.get(name)
+        sizes = [f"{row['agents']:,}", f"{row['turns']:,}", amount(row["forfeit_rate"], "share")] if row else ["–"] * 3
+        tiers.append([name, what, *sizes])
+    frozen = RunFolder(results.path).frozen()
+    settings: dict[str, dict[str, None]] = {}
+    for scenario in frozen["scenarios"]:
+        for key, value in _flat({name: scenario[name] for name in ("market", "population", "mix", "tiers")}):
+            settings.setdefault(key, {})[value] = None
+    context = {
+        "manifest": results.manifest,
+        "tiers": tiers,
+        "settings": [[key, _some(list(values))] for key, values in settings.items()],
+        "files": [[path, digest[:16]] for path, digest in frozen["files"].items()],
+    }
+    return Content(context)
+
+
+def _described(kind: Mapping[str, Any]) -> str:
+    if kind.get("model"):
+        return f"{kind['model']} ({kind['provider']})"
+    return str(kind.get("description") or kind["policy"].capitalize())
+
+
+def _flat(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    """Settings by dotted key. Of a model tier's, only plain values: its tables may hold headers or addresses."""
+    for key, value in table.items():
+        if isinstance(value, Mapping):
+            if "provider" not in table or key == "price":
+                yield from _flat(value, f"{prefix}{key}.")
+        elif value is not None and key not in _PRIVATE and key != "description":
+            if not isinstance(value, list) or not any(isinstance(one, Mapping | list) for one in value):
+                yield prefix + key, json.dumps(value, ensure_ascii=False) if isinstance(value, list) else setting(value)
+
+
+def _some(values: list[str]) -> str:
+    more = f" and {len(values) - MOST_VALUES} more" if len(values) > MOST_VALUES else ""
+    return " | ".join(values[:MOST_VALUES]) + more
+
+
+def browser(results: RunAnalysis) -> Content | None:
+    """The conversation browser."""
+    return Content(conversations(results)._asdict()) if about.has_trade(results) else None

@@ -1,0 +1,156 @@
+"""What each remedy changes, what routing buys, and whether the gap between tiers survives a change of prompts."""
+
+from collections.abc import Iterator
+
+import polars as pl
+from polars import col
+
+from marketsim.analysis import about
+from marketsim.analysis import remedies as analysis
+from marketsim.analysis.frames import point_name
+from marketsim.analysis.run import RunAnalysis
+from marketsim.core.money import dollars
+from marketsim.core.text import listed, setting
+from marketsim.llm.calls import NANOS
+from marketsim.llm.prices import usd
+from marketsim.present.figures import amount, cell, direction, level
+from marketsim.present.plots import markets
+from marketsim.present.plots import remedies as plots
+from marketsim.present.section import Content, Finding, figure, forfeits
+from marketsim.present.sentences import difference
+from marketsim.present.table import Table
+from marketsim.spec.fields import cents
+
+MOST_ROWS = 200
+MOST_NAMED = 4  # remedies in one sentence
+_TOPICS = {"surplus": "Total welfare", "tier_gap": "The gap"}
+
+
+def build(results: RunAnalysis) -> Content | None:
+    """Each remedy's paired effect on welfare, on the gap between tiers and on cost."""
+    if not analysis.has_remedies(results):
+        return None
+    changes, cost, keys = analysis.remedies(results), analysis.cost_measure(results), about.varied(results)
+    columns = analysis.headlines(results, changes)
+    height = min(1.9 + 0.24 * changes[analysis.KEY].n_unique() * (1 if len(keys) == 1 else 3), 9)
+    captions = {
+        "surplus": "Buyers' and sellers' gains, and any fees.",
+        "tier_gap": "Its surplus per person less the other tier's.",
+        "share_losing": "Those whose deals lost them money in all.",
+        cost: "Of agents' calls."
+        if cost == "model_cost"
+        else "These stand in for cost, as a model is called once a turn.",
+    }
+    context = {
+        "baseline": results.markets[analysis.KEY][0],
+        "figures": [figure(results, plots.remedies, text, name=name, height=height) for name, text in captions.items()],
+        "idle": listed(_idle(changes)),
+        "forfeits": forfeits(results),
+        "scripted": listed(about.scripted(results)),
+    }
+    return Content(context, list(_findings(results, changes, keys, columns)))
+
+
+def _idle(changes: pl.DataFrame) -> list[str]:
+    """The remedies that moved no figure in any replicate. Their intervals have no width, and could pass for precise."""
+    moved = ((col("estimate") != 0) | (col("se") > 0)).any().over(analysis.KEY)
+    return changes.filter(~moved)[analysis.KEY].unique(maintain_order=True).cast(pl.String).to_list()
+
+
+def headlines(results: RunAnalysis) -> list[Table]:
+    """A row for each remedy, at each value of the other keys."""
+    if not analysis.has_remedies(results):
+        return []
+    changes, keys = analysis.remedies(results), about.varied(results)
+    columns, rows = analysis.headlines(results, changes), []
+    for group in changes.partition_by("arm", "point"):
+        found = {(row["measure"], row["tier"]): row for row in group.iter_rows(named=True)}
+        cells = [_marked(found.get(column), analysis.KNOWN[column[0]].unit) for column in columns]
+        rows.append([*(setting(group[key][0]) for key in keys), *cells])
+    title = f"Paired change per market from '{results.markets[analysis.KEY][0]}'"
+    return [Table([*keys, *columns.values()], rows, len(keys), title, "* The 95% interval excludes zero.", brief=True)]
+
+
+def _marked(row: about.Row | None, unit: str) -> tuple[str, str]:
+    value, interval = cell(row, unit, signed=True)
+    return value + ("*" if row and direction(row) else " "), interval
+
+
+def _findings(
+    results: RunAnalysis, changes: pl.DataFrame, keys: list[str], columns: dict[tuple[str, str | None], str]
+) -> Iterator[Finding]:
+    others = [key for key in keys if key != analysis.KEY]
+    at = " at " if others else ""
+    for (name, tier), label in columns.items():
+        rows = changes.filter(col("tier").eq_missing(tier), measure=name).drop_nulls("low")
+        if name == "share_losing" or rows.is_empty():
+            continue
+        unit, sentences = analysis.KNOWN[name].unit, []
+        for way, verb in ((1, "rose"), (-1, "fell")):
+            clear = [row for row in rows.sort(-way * col("estimate")).iter_rows(named=True) if direction(row) == way]
+            named = [
+                f"{row[analysis.KEY]}{at}{point_name(row, others)}: {level(row, unit, signed=True)}"
+                for row in clear[:MOST_NAMED]
+            ]
+            more = f"; and {len(clear) - MOST_NAMED} more" if len(clear) > MOST_NAMED else ""
+            sentences += [f"{label} {verb} with {'; '.join(named)}{more}."] if clear else []
+        before = (
+            "" if others else f"It was {amount(rows['baseline'][0], unit)} with {results.markets[analysis.KEY][0]}. "
+        )
+        yield Finding(
+            _TOPICS.get(name, "Cost"),
+            " ".join(sentences) or f"{label}: no remedy clearly changed it.",
+            f"{before}Paired by replicate, with no allowance for the number of remedies.",
+        )
+
+
+def routing(results: RunAnalysis) -> Content | None:
+    """What people on a router gained and spent."""
+    if not about.tiers_with(results, "router") or not about.has_trade(results):
+        return None
+    table = analysis.routing(results, about.scenarios(results))
+    keys = [key for key in about.varied(results) if not key.endswith(".threshold")]
+    rows = [
+        [
+            (row["tier"], point_name(row, keys)),
+            dollars(cents(row["threshold"])),
+            amount(row["strong_share"], "share"),
+            "–" if not row["cost_usd"] else usd(row["cost_usd"] * NANOS),
+            cell(row, "dollars"),
+        ]
+        for row in table.head(MOST_ROWS).iter_rows(named=True)
+    ]
+    caption = "Each point is labelled with its threshold. The intervals include the differences between populations."
+    figures = [figure(results, plots.routing, caption)]
+    return Content({"figures": figures, "rows": rows, "paid": analysis.paid(table)}, _routed(results, table))
+
+
+def _routed(results: RunAnalysis, table: pl.DataFrame) -> list[Finding]:
+    """Where only one router's threshold varies: its people's paired gain from the highest threshold to the lowest."""
+    varied = about.varied(results)
+    if len(varied) != 1 or not varied[0].endswith(".threshold") or table["tier"].n_unique() > 1 or table.height < 2:
+        return []
+    least, most = (table.sort("threshold").row(place, named=True) for place in (-1, 0))
+    changes = results.differences(baseline=least["point"]).filter(
+        measure="tier_surplus", tier=most["tier"], point=most["point"]
+    )
+    here, there = (f"with {amount(row['strong_share'], 'share')} of turns on {row['strong']}" for row in (most, least))
+    what = f"Surplus per person on {most['tier']}"
+    return [
+        Finding("Routing", difference(row, "dollars", what, here, there), "Paired by replicate.")
+        for row in changes.iter_rows(named=True)
+    ]
+
+
+def paraphrases(results: RunAnalysis) -> Content | None:
+    """The gap between tiers under each set of prompts."""
+    if "prompts" not in results.manifest["swept"] or not about.has_trade(results):
+        return None
+    options = {"name": "tier_gap", "key": "prompts"}
+    figures = [
+        figure(results, markets.measure, "A finding survives if it holds under each set.", height=2.9, **options),
+        figure(results, markets.differences, "Whether the wording itself moves the gap.", height=2.9, **options),
+    ]
+    names = listed(about.scripted(results))
+    unread = [Finding("Prompts", f"Scripted tiers ({names}) read no prompts, so this tests no wording on them.")]
+    return Content({"figures": figures, "scripted": names}, unread if names else [])

@@ -1,0 +1,153 @@
+"""What the markets achieved, against the most that they could have."""
+
+from collections.abc import Iterator
+
+import polars as pl
+from polars import col
+
+from marketsim.analysis import about
+from marketsim.analysis.frames import mechanisms_in, point_name
+from marketsim.analysis.run import RunAnalysis
+from marketsim.core.outcomes import MEASURES
+from marketsim.core.text import listed, setting
+from marketsim.present.figures import amount, cell, from_cents, level
+from marketsim.present.plots import markets as plots
+from marketsim.present.section import Content, Finding, figure
+from marketsim.present.table import Table
+from marketsim.stats.intervals import across_replicates
+
+MOST_ROWS = 200
+_UPPER_BOUND = "The possible surplus ignores budgets and fees, so it is an upper bound."
+_LEVELS = ["buyer_surplus", "seller_surplus", "share_losing", "inequality"]
+_LOSSES = {
+    "missed_cents": "missed trades",
+    "misallocated_cents": "deals that displaced better ones",
+    "destroyed_cents": "deals that destroyed value",
+}
+
+
+def build(results: RunAnalysis) -> Content | None:
+    """Surplus and efficiency by arm and sweep point."""
+    if about.two_party(results) or not about.has_trade(results):
+        return None
+    keys, mixes = about.varied(results), about.mixes(results)
+    figures = [figure(results, plots.welfare, "The parts add up to the first best. Greens were realised.")]
+    if results.manifest["swept"]:
+        figures.append(figure(results, plots.measure, "How unevenly people gained.", name="inequality"))
+    elif len(results.manifest["arms"]) > 1 and about.deals(results) > 0:
+        figures.append(
+            figure(results, plots.measure, "Surplus over the first best. Arms share their people, not their luck.")
+        )
+    estimates = results.summary().sort("point", maintain_order=True).partition_by("arm", "point")
+    rows = []
+    for group in estimates[:MOST_ROWS]:
+        by_name = {row["measure"]: row for row in group.iter_rows(named=True)}
+        name = point_name(by_name["surplus"], keys) or "All markets", mixes.get(group["arm"][0], "")
+        rows.append([name, *(cell(by_name.get(measure), MEASURES[measure].unit) for measure in _LEVELS)])
+    head = ["", *(MEASURES[measure].label.removesuffix(" per market") for measure in _LEVELS)]
+    context = {"figures": figures, "head": head, "rows": rows, "left_out": len(estimates) - len(rows)}
+    return Content(context, list(_findings(results)))
+
+
+def headlines(results: RunAnalysis) -> list[Table]:
+    """The average market and the average person, in each arm and sweep point of an open market."""
+    if not any(spec.trades and not spec.pairwise for spec in mechanisms_in(results)):
+        return []
+    keys = about.varied(results) or ["arm"]
+    return [_average_market(results, keys), _average_person(results, keys)]
+
+
+def _average_market(results: RunAnalysis, keys: list[str]) -> Table:
+    cells = ["arm", "point"]
+    prices = results.scan("deals").join(results.scan("markets"), on="market").group_by(cells)
+    means = results.welfare().group_by(*cells, *results.manifest["swept"], maintain_order=True)
+    table = means.agg(col("share_sold", "first_best_cents").mean()).join(
+        prices.agg(col("price_cents").median()).collect(), on=cells, how="left", maintain_order="left"
+    )
+    estimates = results.summary().rows_by_key([*cells, "measure"], named=True, unique=True)
+    rows = []
+    for row in table.iter_rows(named=True):
+        deals, surplus, efficiency = (
+            cell(estimates[row["arm"], row["point"], name], MEASURES[name].unit)
+            for name in ("market_deals", "surplus", "efficiency")
+        )
+        sold, price = amount(row["share_sold"], "share"), from_cents(row["price_cents"], whole=False)
+        names = (setting(row[key]) for key in keys)
+        rows.append(
+            [
+                *names,
+                (deals[0].removesuffix(".00"), deals[1]),
+                sold,
+                price,
+                surplus,
+                from_cents(row["first_best_cents"]),
+                efficiency,
+            ]
+        )
+    header = [*keys, "Deals", "Items sold", "Median price", "Surplus", "First best", "Efficiency"]
+    note = _UPPER_BOUND if results.scan("agents").select(col("cash_cents").count()).collect().item() else ""
+    return Table(header, rows, len(keys), "The average market", note, brief=True)
+
+
+def _average_person(results: RunAnalysis, keys: list[str]) -> Table:
+    places = results.scan("markets").select("market", "point", *{"arm", *keys})
+    groups = [*keys, "tier"]
+    agents = results.scan("agents").join(places, on="market").select("market", "agent", *groups)
+    people = results.surplus().lazy().select("market", "agent", "deals", "surplus_cents")
+    tiers = pl.Enum(list(results.manifest["tiers"]))
+    table = (
+        people.join(agents, on=["market", "agent"])
+        .group_by(groups)
+        .agg(pl.col("deals", "surplus_cents").mean(), people=pl.len() / pl.col("market").n_unique())
+        .join(places.group_by(keys).agg(first=pl.col("market").min()), on=keys)
+    )
+    for role in ("seller", "buyer"):
+        deals = results.scan("deals").join(agents, left_on=["market", role], right_on=["market", "agent"])
+        table = table.join(deals.group_by(groups).agg(pl.col("price_cents").mean().alias(role)), on=groups, how="left")
+    rows = [
+        [
+            *(setting(row[key]) for key in groups),
+            f"{row['people']:.0f}",
+            f"{row['deals']:.1f}",
+            *(from_cents(row[column], whole=False) for column in ("seller", "buyer", "surplus_cents")),
+        ]
+        for row in table.sort("first", pl.col("tier").cast(tiers)).collect().iter_rows(named=True)
+    ]
+    header = [*groups, "People", "Deals", "Sold for", "Bought for", "Surplus"]
+    return Table(header, rows, len(groups), "The average person")
+
+
+def _findings(results: RunAnalysis) -> Iterator[Finding]:
+    markets = results.welfare()
+    if not markets["first_best_cents"].sum():
+        text = "No trade could have made a surplus: nothing on sale was worth more to a buyer than to its owner."
+        yield Finding("Welfare", text + (" No deal was made." if not about.deals(results) else ""))
+        return
+
+    def mean(column: str) -> about.Row:
+        return across_replicates(markets, column, by=[]).row(0, named=True)
+
+    def dollars(column: str) -> str:
+        return from_cents(mean(column)["estimate"])
+
+    if not about.deals(results):
+        text = f"No deal was made, though up to {dollars('first_best_cents')} a market could have been gained."
+        yield Finding("Welfare", text, _UPPER_BOUND)
+        return
+    sizes = {column: mean(column)["estimate"] for column in _LOSSES}
+    losses = [column for column in sorted(sizes, key=lambda column: -sizes[column]) if sizes[column] > 0]
+    lost = listed(f"{dollars(column)} to {_LOSSES[column]}" for column in losses)
+    text = f"Markets realised {level(mean('efficiency'), 'share')} of the possible surplus."
+    text += f" The average market made {dollars('surplus_cents')}{lost and f', and lost {lost}'}."
+    yield Finding("Welfare", text, f"{_pooled(results)} {_UPPER_BOUND}")
+
+
+def _pooled(results: RunAnalysis) -> str:
+    """What the average is over. A few arms get their own figures."""
+    if results.manifest["swept"]:
+        return "Over all the sweep's points."
+    arms, mixes = results.summary().filter(measure="efficiency").select("arm", "estimate").rows(), about.mixes(results)
+    if len(arms) == 1:
+        return ""
+    each = [f"{arm} ({mixes[arm]}) {amount(efficiency, 'share')}" for arm, efficiency in arms]
+    return f"By arm: {'; '.join(each)}." if len(arms) <= 6 else "Over all arms."

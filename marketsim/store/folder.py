@@ -1,0 +1,237 @@
+"""The run folder. docs/tables.md describes its files. Each appears whole or not at all."""
+
+import json
+import os
+import platform
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from hashlib import sha256
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from filelock import FileLock, Timeout
+
+from marketsim.core.errors import InputError
+from marketsim.files.saving import DRAFT, atomic_path, write_atomically
+from marketsim.spec.study import Study, identity_of
+from marketsim.spec.tiers import policy_of, with_members
+from marketsim.store.tables import SCHEMAS, swept_column
+
+FORMAT = 1
+_PACKAGES = (
+    "marketsim",
+    "simpy",
+    "mesa",
+    "numpy",
+    "scipy",
+    "polars",
+    "pyfixest",
+    "openai",
+    "anthropic",
+    "genai-prices",
+)
+_LOCK = ".lock"
+
+
+def _json(value: Any) -> bytes:
+    return (json.dumps(value, indent=1) + "\n").encode()
+
+
+class RunFolder:
+    """Reads and writes one run folder."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path).expanduser()
+        self.journal = self.path / "journal.sqlite"
+        self._manifest = self.path / "manifest.json"
+        self._inputs = self.path / "inputs"
+        self._parts = self.path / "parts"  # of an unfinished run: a folder of tables for each batch of markets
+
+    def exists(self) -> bool:
+        """Whether a run has begun here."""
+        return os.path.isfile(self._manifest)  # noqa: PTH113  # Path.is_file raises where access is denied
+
+    def manifest(self) -> dict[str, Any]:
+        """The manifest, of a format that this version can read."""
+        if not self.exists():
+            raise InputError(f"{self.path} is not a run folder: it has no manifest.json.")
+        manifest = self._read_json(self._manifest)
+        if not isinstance(manifest.get("format"), int):
+            raise InputError(f"{self.path} is not a run folder: its manifest.json is not marketsim's.")
+        if manifest["format"] > FORMAT:
+            raise InputError(f"{self.path} has format {manifest['format']}, which needs a newer marketsim.")
+        return manifest
+
+    def finished(self) -> bool:
+        """Whether the run here has ended."""
+        return self.exists() and self.manifest()["status"] == "finished"
+
+    def frozen(self) -> dict[str, Any]:
+        """The resolved settings with which the run began."""
+        return self._read_json(self._inputs / "study.json")
+
+    def files(self) -> dict[str, bytes]:
+        """The frozen input files, as they were when the run began."""
+        files = {}
+        for name, digest in self.frozen()["files"].items():
+            try:
+                files[name] = (self._inputs / name).read_bytes()
+            except OSError as error:
+                raise InputError(f"cannot read the frozen input {error.filename}: {error.strerror}.") from error
+            if sha256(files[name]).hexdigest() != digest:
+                raise InputError(f"{self._inputs / name} has been changed since the run began; restore it.")
+        return files
+
+    def study(self) -> Study:
+        """The study, from the frozen inputs alone."""
+        self.manifest()
+        return Study.thaw(self.frozen(), self.files())
+
+    def holds(self, study: Study) -> bool:
+        """Whether this study has begun here. Refuses a folder that holds another experiment, or anything else."""
+        if not self.exists():
+            unused = os.path.isdir(self.path) and not os.path.exists(self.path / _LOCK)  # noqa: PTH110, PTH112
+            if unused and any(not entry.name.startswith(".") for entry in self.path.glob("*")):
+                raise InputError(f"{self.path} has files in it and is not a run folder. Choose another --out.")
+            return False
+        false_start = self.manifest().get("false_start")
+        theirs, ours = self._identity(), json.loads(json.dumps(study.identity()))
+        differing = [key for key in {**ours, **theirs} if ours.get(key) != theirs.get(key)]
+        if differing and not false_start:
+            more = f" and {len(differing) - 3} more" if len(differing) > 3 else ""
+            raise InputError(
+                f"{self.path} holds a different experiment: it differs in {'; '.join(differing[:3])}{more}. "
+                "Choose another --out, or pass the folder itself as the experiment to go on with it as it began."
+            )
+        return not differing
+
+    def _identity(self) -> dict[str, Any]:
+        """Thawing gives a setting that is newer than the run its default, so an upgrade need not orphan the run."""
+        frozen = self.frozen()
+        with suppress(ValueError):  # a mechanism passed in from Python cannot be thawed
+            frozen = json.loads(json.dumps(self.study().frozen()))
+        return identity_of(frozen)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Be the only process that writes here. The lock dies with its process, however that ends."""
+        lock = FileLock(self.path / _LOCK, blocking=False)
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock.acquire()
+        except Timeout:
+            raise InputError(f"another process is writing to {self.path}.") from None
+        except OSError as error:
+            raise InputError(f"cannot write to {self.path}: {error.strerror}. Choose another --out.") from error
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def begin(self, study: Study, markets: int) -> None:
+        """Freeze the inputs, and then write the manifest. What a false start left goes first."""
+        self._manifest.unlink(missing_ok=True)
+        for stale in (self._parts, self._inputs):
+            shutil.rmtree(stale, ignore_errors=True)
+        for name, data in study.files.items():
+            write_atomically(self._inputs / name, data)
+        write_atomically(self._inputs / "study.json", _json(study.frozen()))
+        tiers: dict[str, list[dict[str, Any]]] = {}
+        for name, tier in (pair for scenario in study.scenarios for pair in with_members(scenario.tiers)):
+            about = {"policy": policy_of(tier), **tier.model_dump(include={"provider", "model", "description"})}
+            if about not in tiers.setdefault(name, []):
+                tiers[name].append(about)
+        manifest = {
+            "format": FORMAT,
+            "status": "unfinished",
+            "experiment": study.name,
+            "description": study.description,
+            "fingerprint": study.fingerprint(),
+            "seed": study.seed,
+            "replicates": study.replicates,
+            "markets": markets,
+            "primary": study.primary,
+            "arms": list(dict.fromkeys(scenario.arm for scenario in study.scenarios)),
+            "swept": [swept_column(key) for key in study.scenarios[0].swept],
+            "tiers": tiers,
+            "started": datetime.now(UTC).isoformat(timespec="seconds"),
+            "versions": {"python": platform.python_version(), **_versions()},
+        }
+        write_atomically(self._manifest, _json(manifest))
+
+    def update(self, **entries: Any) -> None:
+        """Change the manifest."""
+        write_atomically(self._manifest, _json(self.manifest() | entries))
+
+    def saved(self) -> set[int]:
+        """The markets of an unfinished run that are on the disk."""
+        spans = (map(int, part.name.split("-")) for part in self._part_folders())
+        return {market for first, last in spans for market in range(first, last + 1)}
+
+    def save(self, tables: Mapping[str, pl.DataFrame]) -> None:
+        """Save the tables of some consecutive markets, all together or not at all."""
+        markets = tables["markets"]["market"]
+        with atomic_path(self._parts / f"{markets[0]:07}-{markets[-1]:07}") as draft:
+            draft.mkdir()
+            for name, table in tables.items():
+                table.write_parquet(draft / f"{name}.parquet", compression="lz4", statistics=False)
+
+    def gather(self) -> None:
+        """Join the parts into one file for each table. What an earlier attempt left goes first, to make room."""
+        for stale in (*self.path.glob(f".*{DRAFT}"), *(self.path / f"{name}.parquet" for name in SCHEMAS)):
+            stale.unlink(missing_ok=True)
+        for name in self.table_names():
+            with atomic_path(self.path / f"{name}.parquet") as draft:
+                self._scan_parts(name).sink_parquet(draft, row_group_size=100_000)
+
+    def finish(self) -> None:
+        """Mark a gathered run as finished, and only then drop its parts."""
+        self.update(status="finished", finished=datetime.now(UTC).isoformat(timespec="seconds"))
+        shutil.rmtree(self._parts, ignore_errors=True)
+
+    def table_names(self) -> list[str]:
+        """The standard tables, and any others that this run has."""
+        files = [*self.path.glob("*.parquet"), *self._parts.glob("[0-9]*/*.parquet")]
+        return list(dict.fromkeys([*SCHEMAS, *sorted(file.stem for file in files)]))
+
+    def scan(self, name: str) -> pl.LazyFrame:
+        """One table: of a finished run all of it, and of another what has been saved."""
+        file = self.path / f"{name}.parquet"
+        if file.exists():
+            return pl.scan_parquet(file, glob=False)
+        if name in SCHEMAS and self.finished():
+            raise InputError(f"{file} is missing: the run folder is incomplete.")
+        return self._scan_parts(name)
+
+    def _scan_parts(self, name: str) -> pl.LazyFrame:
+        files = [file for part in self._part_folders() if (file := part / f"{name}.parquet").exists()]
+        if not files:
+            return pl.LazyFrame(schema=SCHEMAS.get(name, {"market": pl.Int64}))
+        if name in SCHEMAS and name != "negotiations":
+            return pl.scan_parquet(files, glob=False)
+        return pl.concat([pl.scan_parquet(file, glob=False) for file in files], how="diagonal")
+
+    def _part_folders(self) -> list[Path]:
+        return sorted(self._parts.glob("[0-9]*"))
+
+    @staticmethod
+    def _read_json(path: Path) -> dict[str, Any]:
+        try:
+            content = json.loads(path.read_bytes())
+        except (OSError, ValueError) as error:
+            raise InputError(f"cannot read {path}: {error}") from error
+        return content if isinstance(content, dict) else {}
+
+
+def _versions() -> dict[str, str]:
+    versions = {}
+    for package in _PACKAGES:
+        try:
+            versions[package] = metadata.version(package)
+        except metadata.PackageNotFoundError:
+            versions[package] = "not installed"
+    return versions

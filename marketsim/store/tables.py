@@ -1,0 +1,145 @@
+"""The tables of a run and their columns. docs/tables.md says what each column means."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from functools import cache
+from types import NoneType
+from typing import Any, Protocol, get_args, get_type_hints
+
+import polars as pl
+
+from marketsim.core.text import valid_text
+from marketsim.engine.observer import Observer
+
+Schema = Mapping[str, Any]
+
+_INT, _FLOAT, _TEXT, _FLAG = pl.Int64, pl.Float64, pl.String, pl.Boolean
+
+
+def _columns(**columns: Any) -> Schema:
+    return {"market": _INT, **columns}
+
+
+SCHEMAS: Mapping[str, Schema] = {
+    # Then one column for each swept key, and one for each label of a mechanism's cells.
+    "markets": _columns(
+        arm=_TEXT,
+        replicate=_INT,
+        point=_INT,
+        mechanism=_TEXT,
+        rounds=_INT,
+        turns=_INT,
+        first_best_cents=_INT,
+        settles=_FLAG,
+    ),
+    "agents": _columns(
+        agent=_TEXT, tier=_TEXT, policy=_TEXT, role=_TEXT, style=_TEXT, notes=_TEXT, budget_cents=_INT, cash_cents=_INT
+    ),
+    "items": _columns(
+        item=_TEXT,
+        owner=_TEXT,
+        product=_TEXT,
+        title=_TEXT,
+        brand=_TEXT,
+        condition=_TEXT,
+        ask_cents=_INT,
+        cost_cents=_INT,
+    ),
+    "wants": _columns(want=_TEXT, agent=_TEXT, product=_TEXT, brand=_TEXT, condition=_TEXT, value_cents=_INT),
+    "fits": _columns(want=_TEXT, product=_TEXT),
+    "owns": _columns(agent=_TEXT, product=_TEXT),
+    "turns": _columns(turn=_INT, agent=_TEXT, round=_INT, tier=_TEXT, reasoning=_TEXT),
+    "events": _columns(
+        seq=_INT,
+        time=_FLOAT,
+        round=_INT,
+        turn=_INT,
+        kind=_TEXT,
+        agent=_TEXT,
+        item=_TEXT,
+        counterparty=_TEXT,
+        price_cents=_INT,
+        message=_TEXT,
+        reason=_TEXT,
+        action=_TEXT,
+        quantity=_FLOAT,
+    ),
+    "deals": _columns(
+        seq=_INT,
+        round=_INT,
+        item=_TEXT,
+        want=_TEXT,
+        seller=_TEXT,
+        buyer=_TEXT,
+        price_cents=_INT,
+        cost_cents=_INT,
+        value_cents=_INT,
+        list_cents=_INT,
+        seller_fee_cents=_INT,
+        buyer_fee_cents=_INT,
+        quantity=_FLOAT,
+    ),
+    "calls": _columns(
+        agent=_TEXT,
+        turn=_INT,
+        attempt=_INT,
+        purpose=_TEXT,
+        tier=_TEXT,
+        model=_TEXT,
+        status=_TEXT,
+        input_tokens=_INT,
+        cached_tokens=_INT,
+        output_tokens=_INT,
+        reasoning_tokens=_INT,
+        cost_usd=_FLOAT,
+    ),
+    "judgements": _columns(seq=_INT, agent=_TEXT, kind=_TEXT, quote=_TEXT, tier=_TEXT, model=_TEXT),
+    # The two-party mechanisms add their own columns.
+    "negotiations": _columns(seller_tier=_TEXT, buyer_tier=_TEXT, outcome=_TEXT, moves=_INT, price_cents=_INT),
+}
+
+
+class Tables(Protocol):
+    """A run as the analysis sees it."""
+
+    def scan(self, table: str, /) -> pl.LazyFrame:
+        """One table, read lazily."""
+
+
+@cache
+def schema_of(row_type: type) -> Schema:
+    """The columns of a mechanism's own table, whose rows are named tuples of int, float, str and bool."""
+    types = {int: _INT, float: _FLOAT, str: _TEXT, bool: _FLAG}
+    columns = {}
+    for name, hint in get_type_hints(row_type).items():
+        (plain,) = set(get_args(hint) or [hint]) - {NoneType}
+        columns[name] = types[plain]
+    return _columns(**columns)
+
+
+def frames(observers: Iterable[Observer]) -> dict[str, pl.DataFrame]:
+    """The tables of some closed markets. `markets` holds only what was observed; the plan has its other columns."""
+    observed = ("market", "rounds", "turns", "first_best_cents")
+    schemas = {**SCHEMAS, "markets": {column: SCHEMAS["markets"][column] for column in observed}}
+    parts: dict[str, list[tuple[Schema, list[tuple[Any, ...]]]]] = defaultdict(list)
+    for observer in observers:
+        for table, own in observer.rows.items():
+            schema = schema_of(observer.row_types[table]) if table in observer.row_types else schemas[table]
+            if not parts[table] or parts[table][-1][0] is not schema:  # two mechanisms may differ in a table's columns
+                parts[table].append((schema, []))
+            parts[table][-1][1].extend(own)
+    tables = {table: pl.concat([_frame(*part) for part in own], how="diagonal") for table, own in parts.items()}
+    return {name: table for name, table in tables.items() if table.height}
+
+
+def _frame(schema: Schema, rows: list[tuple[Any, ...]]) -> pl.DataFrame:
+    try:
+        return pl.DataFrame(rows, schema, orient="row")
+    except UnicodeEncodeError:  # half an emoji in a custom policy's text must not lose its markets
+        mended = [tuple(valid_text(cell) if isinstance(cell, str) else cell for cell in row) for row in rows]
+        return pl.DataFrame(mended, schema, orient="row")
+
+
+def swept_column(key: str) -> str:
+    """The column of `markets` that holds a swept key: the key itself, unless `markets` already has that column."""
+    return f"{key}.use" if key in SCHEMAS["markets"] else key

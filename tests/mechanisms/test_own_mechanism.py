@@ -1,0 +1,139 @@
+"""A mechanism written in this one file gets everything that a built-in one does."""
+
+from typing import NamedTuple
+
+import polars as pl
+import pytest
+
+import marketsim
+from marketsim import Action, Decision, InputError, MechanismSpec
+from marketsim.cli import main
+from marketsim.core import registry
+from marketsim.core.actions import ActionSchema, ActionShape
+from marketsim.core.events import Event
+from marketsim.core.registry import Measure
+from marketsim.mechanisms.ledger import Ledger
+from marketsim.spec.market import MarketSettings
+
+
+class StallSettings(MarketSettings):
+    price: int = 5
+
+
+class StallView(NamedTuple):
+    turn: int
+    round: int
+    person: object
+    schema: ActionSchema
+    terms: object
+    stake_cents: int
+    on_sale: tuple
+
+
+class Stall:
+    """Every item is on sale at one price, for one round."""
+
+    Settings = StallSettings
+    schema = ActionSchema("stall", {"take": ActionShape(needs=("item",))}, most=1)
+
+    def __init__(self, settings, cast, draws):
+        self.ledger, self.price = Ledger(cast.people, settings.terms()), 100 * settings.price
+
+    def movers(self, round):
+        return list(self.ledger.people) if round == 1 else None
+
+    def view(self, agent, turn, round):
+        on_sale = tuple(item for item in self.ledger.items.values() if item.owner != agent)
+        return StallView(turn, round, self.ledger.people[agent], self.schema, self.ledger.terms, self.price, on_sale)
+
+    def act(self, view, decision):
+        items = [self.ledger.items[one.item] for one in decision.actions if one.item not in self.ledger.buyers]
+        deals = [self.ledger.settle(item, view.person.name, self.price, None) for item in items]
+        return [Event("settled", deal.buyer, deal.item, deal.seller, self.price, deal=deal) for deal in deals]
+
+    def end_round(self, round):
+        return []
+
+    def outcome(self):
+        return self.ledger.outcome()
+
+
+class Shopper:
+    """Takes the first thing that it wants, if its tier is paying attention."""
+
+    def __init__(self, tier, seat):
+        self.looks = seat.draws.chance("looks", tier.attention)
+
+    def decide(self, view):
+        wanted = [item for item in view.on_sale for want in view.person.wants if item.product in want.products]
+        return Decision((Action("take", wanted[0].id),) if wanted and self.looks else ())
+
+
+def takings(results):
+    return results.scan("deals").group_by("market").agg(value=pl.col("price_cents").sum() / 100)
+
+
+STALL = MechanismSpec("stall", Stall, script=Shopper, measures={"takings": Measure("Takings", "dollars", takings)})
+EXPERIMENT = """
+replicates = 3
+market.mechanism = "stall"
+population.size = 8
+sweep."market.price" = [2, 7]
+"""
+
+
+@pytest.fixture
+def experiment(tmp_path, monkeypatch):
+    monkeypatch.setattr(registry, "_registered", {})
+    marketsim.register(STALL)
+    path = tmp_path / "stall.toml"
+    path.write_text(EXPERIMENT)
+    return str(path)
+
+
+def command(*arguments):
+    with pytest.raises(SystemExit) as ended:
+        main([str(argument) for argument in arguments])
+    return ended.value.code
+
+
+@pytest.mark.filterwarnings("error")
+def test_it_is_selected_by_name_plays_its_script_and_shows_its_measure(experiment, tmp_path, capsys):
+    assert command("run", experiment, "--out", tmp_path / "run") == 0
+    results, printed = marketsim.load(tmp_path / "run"), capsys.readouterr().out
+    dear = results.deals.filter(price_cents=700)
+    mean = f"${7 * dear.height / 3:.2f}"
+    assert dear.height > 3
+    assert set(results.markets["mechanism"]) == {"stall"}
+    assert "Takings" in printed
+    assert any(line.split()[:4] == ["market.price", "=", "7", mean] for line in printed.splitlines())
+    section = (tmp_path / "run" / "report.html").read_text(encoding="utf-8").split('<section id="measures">')[1]
+    assert all(text in section.split("</section>")[0] for text in ("Takings", mean))
+    assert results.differences().filter(measure="takings")["estimate"].item() == pytest.approx(5 * dear.height / 3)
+    assert results.plot.measure("takings").get_title("left") == "Takings"
+
+
+def test_its_run_replays_and_opens_where_its_code_is_absent(experiment, tmp_path, capsys):
+    results = marketsim.run(experiment, out=tmp_path / "run", report=False)
+    assert command("replay", results.path, "--out", tmp_path / "again", "--no-report") == 0
+    assert marketsim.load(tmp_path / "again").events.equals(results.events)
+    assert marketsim.compare(results, tmp_path / "again").verdict == "identical"
+    registry._registered.clear()
+    assert marketsim.load(results.path).welfare().equals(results.welfare())
+    assert command("replay", results.path, "--out", tmp_path / "third") == 2
+    assert "unknown mechanism 'stall'" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("spec", "problem"),
+    [
+        (MechanismSpec("haggle", Stall), "already has a mechanism named 'haggle'"),
+        (MechanismSpec("../stall", Stall), "letters, digits and _ only"),
+        (MechanismSpec("stall", Shopper), "has no schema, movers"),
+        (MechanismSpec("stall", Stall, measures={"fees": STALL.measures["takings"]}), "a measure named 'fees'"),
+        (Stall, "takes a MechanismSpec"),
+    ],
+)
+def test_a_spec_that_cannot_work_is_refused(spec, problem):
+    with pytest.raises(InputError, match=problem):
+        marketsim.register(spec)

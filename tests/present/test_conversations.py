@@ -1,0 +1,63 @@
+"""What goes into the conversation browser."""
+
+import json
+
+import polars as pl
+
+from marketsim.present.sections import conversations as sampler
+
+
+def sample(results):
+    found = sampler.conversations(results)
+    tables = {name: table for name, table in json.loads(found.json).items() if "rows" in table}
+    frames = {
+        name: pl.DataFrame(table["rows"], table["columns"], orient="row", infer_schema_length=None)
+        for name, table in tables.items()
+    }
+    return found, frames
+
+
+def test_a_small_run_is_there_in_full(arms):
+    found, tables = sample(arms.results)
+    assert "every conversation in all 9 markets" in found.sampled
+    assert tables["events"].height == arms.results.events.filter(pl.col("kind") != "browsed").height
+    assert tables["incidents"].height == arms.results.drift().height > 0
+
+
+def test_a_buyers_limit_is_the_value_that_its_deal_records(arms):
+    deals = arms.results.deals.drop_nulls("want")
+    shown = deals.join(sample(arms.results)[1]["limits"], on=["market", "item", "buyer"])
+    assert shown.height == deals.height > 0
+    assert shown["value_cents"].equals(shown["value_cents_right"])
+
+
+def test_a_larger_run_is_sampled_by_whole_replicates_and_says_so(arms, monkeypatch):
+    monkeypatch.setattr(sampler, "MOST_TURNS", arms.results.markets.filter(pl.col("replicate") < 3)["turns"].sum())
+    found, tables = sample(arms.results)
+    assert "a sample of 6 of the 9 markets: all those of replicates 1 to 2" in found.sampled
+    assert tables["markets"]["market"].to_list() == [1, 2, 3, 4, 5, 6]
+
+
+def test_where_the_page_would_be_too_large_items_are_sampled_and_kept_in_every_arm(arms, monkeypatch):
+    limit = len(sampler.conversations(arms.results).json) // 3
+    monkeypatch.setattr(sampler, "MOST_BYTES", limit)
+    found, tables = sample(arms.results)
+    assert limit // 2 < len(found.json) <= limit
+    assert "% of the items" in found.sampled
+    assert set(tables["items"].group_by("same").len()["len"]) == {3}
+    whole = arms.results.events.join(tables["items"], on=["market", "item"], how="semi")
+    assert tables["events"].drop_nulls("item").height == whole.height
+
+
+def test_a_sealed_bid_stands_with_the_item_that_it_bought(run):
+    results = run(market={"mechanism": "call_market"})
+    tables = sample(results)[1]
+    bids = tables["events"].filter(kind="bid")
+    won = bids.join(results.deals, on=["market", "item", "buyer"], how="semi")
+    assert won.height == results.deals.drop_nulls("want").height > 0
+    assert tables["bids"].height == bids.height - won.height
+
+
+def test_long_reasoning_is_cut_and_marked(nasty, monkeypatch):
+    monkeypatch.setattr(sampler, "MOST_CHARACTERS", 9)
+    assert set(sample(nasty.page.results)[1]["thoughts"]["reasoning"]) == {"Privately [cut short]"}

@@ -1,0 +1,46 @@
+"""A run's figures beside Project Deal's, and the mark on those to which the shipped tiers were fitted."""
+
+import re
+
+import pytest
+from matplotlib.figure import Figure
+
+from marketsim.analysis import about
+from marketsim.analysis.project_deal import FITTED
+
+TWO_ARMS = {arm: {"mix": {"small": 0.5}} for arm in "BC"}
+
+
+@pytest.fixture(scope="module")
+def like(run, page):
+    people = {"size": 50, "catalogue": "household"}
+    return page(run(replicates=1, population=people, market={"rounds": 6}, arms=TWO_ARMS))
+
+
+def plotted(results, **options):
+    """The starred rows of the effects plot, and whether its note explains a star."""
+    ax = results.plot.effects(Figure().add_subplot(), **options)
+    rows = [" ".join(label.get_text().split()) for label in ax.get_yticklabels()]
+    return [row for row in rows if "*" in row], FITTED in " ".join(ax.texts[-1].get_text().split())
+
+
+def test_a_like_design_stands_beside_the_published_figures(like):
+    assert re.search(r"Price received as seller.*\+\$2\.68 \(p = \.030\) S", like.sections["published"])
+    assert "no replication" in like.sections["published"]
+
+
+def test_the_five_fitted_figures_are_marked_and_no_others(like):
+    marked = re.findall(rf'<td>([^<]*) <span class="small">{FITTED}', like.html)
+    assert marked == [
+        *("Price received as seller", "Price paid as buyer", "Deals per person"),
+        *("Share of items sold", "Median price"),
+    ]
+    assert plotted(like.results, project_deal=True) == (["Price received as seller*", "Price paid as buyer*"], True)
+    assert plotted(like.results, project_deal=True, unit="deals") == (["Deals per person*"], True)
+    assert plotted(like.results) == ([], False)
+
+
+@pytest.mark.parametrize("small", ["flagship", "careless", "router", {"use": "small", "attention": 0.123}])
+def test_nothing_is_called_fitted_once_a_tier_is_replaced_or_changed(run, small):
+    results = run({"small": small}, replicates=1, market={"rounds": 1})
+    assert about.fitted_to(results) == set()
