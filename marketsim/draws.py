@@ -1,5 +1,3 @@
 """A released import path. The code is in core/."""
 
-from marketsim.core.draws import Draws
-
-__all__ = ["Draws"]
+from marketsim.core.draws import *  # noqa: F403

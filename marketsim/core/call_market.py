@@ -1,5 +1,3 @@
 """A released import path. The code is in mechanisms/call_market/."""
 
-from marketsim.mechanisms.call_market.view import SCHEMA, CallView
-
-__all__ = ["SCHEMA", "CallView"]
+from marketsim.mechanisms.call_market.view import *  # noqa: F403

@@ -1,5 +1,3 @@
 """A released import path. The code is in mechanisms/supply_chain/."""
 
-from marketsim.mechanisms.supply_chain.economics import DEMANDS, Chain
-
-__all__ = ["DEMANDS", "Chain"]
+from marketsim.mechanisms.supply_chain.economics import *  # noqa: F403

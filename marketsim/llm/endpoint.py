@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+from difflib import get_close_matches
 
 from marketsim.core.errors import InputError, RunStoppedError, suggest
 from marketsim.llm.failures import CallFailedError, Fault
@@ -65,8 +66,6 @@ class ModelEndpoint:
         return RunStoppedError(text) if self.proven.is_set() else InputError(text)
 
     def _other_models(self) -> str:
-        from difflib import get_close_matches
-
         if not self.models:
             return "Check the tier's model and base_url."
         return suggest(self.tier.model, get_close_matches(self.tier.model, self.models, n=8, cutoff=0))

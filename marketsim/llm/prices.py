@@ -3,6 +3,7 @@
 import math
 from datetime import UTC, datetime
 from decimal import Decimal
+from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any
 
@@ -87,8 +88,6 @@ def _listed(tier: ModelTier) -> Any:
 
 
 def _nearest(tier: ModelTier) -> str:
-    from difflib import get_close_matches
-
     from genai_prices.data import providers
 
     priced = [model.id for provider in providers if provider.id == tier.provider for model in provider.models]

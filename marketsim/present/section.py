@@ -5,16 +5,12 @@ import warnings
 from base64 import b64encode
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from marketsim.analysis.run import RunAnalysis
 from marketsim.present.figures import amount
-from marketsim.present.plots.canvas import SIZE
+from marketsim.present.plots import draw
 from marketsim.present.table import Table
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
 
 _SVG = {"svg.fonttype": "none", "svg.hashsalt": "marketsim"}  # text stays text, and the same run gives the same file
 
@@ -58,7 +54,12 @@ class Image(NamedTuple):
 
 
 def figure(
-    results: RunAnalysis, plot: Callable[..., "Axes"], caption: str, *, height: float = SIZE[1], **options: Any
+    results: RunAnalysis,
+    plot: Callable[..., "draw.Axes"],
+    caption: str,
+    *,
+    height: float = draw.SIZE[1],
+    **options: Any,
 ) -> Image | None:
     """Draw a plot for the page, in Matplotlib's default style and without pyplot. None if it has nothing to show."""
     import matplotlib.style
@@ -69,7 +70,7 @@ def figure(
         warnings.filterwarnings(
             "ignore", "Glyph .* missing|Matplotlib currently does not support"
         )  # browsers have them
-        sheet = Figure(figsize=(SIZE[0], height), dpi=72, layout="constrained")
+        sheet = Figure(figsize=(draw.SIZE[0], height), dpi=72, layout="constrained")
         canvas: Any = FigureCanvasSVG(sheet)
         ax = plot(results, ax=sheet.add_subplot(), **options)
         if not ax.axison:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from marketsim.present.plots.canvas import COLOURS, INK, RULE, SOFT
+from marketsim.present.plots.draw import COLOURS, INK, RULE, SOFT
 from marketsim.spec.provenance import MEASURES
 from marketsim.twins.validation import Checked
 

@@ -168,3 +168,18 @@ class Negotiation:
     def _event(self, kind: str, role: str, offer: Move | None, message: str | None = None) -> Event:
         price, quantity = (offer.price_cents, offer.quantity) if offer else (None, None)
         return Event(kind, role, self._item.id, OTHER[role], price, message, quantity=quantity)
+
+
+class PairMarket:
+    """What every two-party mechanism does alike. A subclass sets `_talk`, and adds its view and outcome."""
+
+    _talk: Negotiation
+
+    def movers(self, round: int) -> Sequence[str] | None:
+        return self._talk.movers(round)
+
+    def act(self, view: object, decision: Decision) -> Sequence[Event]:
+        return self._talk.act(decision)
+
+    def end_round(self, round: int) -> Sequence[Event]:
+        return self._talk.end_round()

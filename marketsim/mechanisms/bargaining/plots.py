@@ -1,27 +1,12 @@
 """What the plots of the two-party studies share. Each shows one arm and sweep point: by default, the first."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import polars as pl
 
 from marketsim.analysis.run import RunAnalysis
 from marketsim.mechanisms.bargaining.labels import LABELS, interval, written
-from marketsim.present.plots.canvas import (
-    INK,
-    PLAIN,
-    NothingToShowError,
-    canvas,
-    check_choice,
-    label_axis,
-    name_rows,
-    need,
-    values,
-    wrapped,
-)
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
+from marketsim.present.plots import draw
 
 _BUYERS_OWN = ("over_budget", "overpayment", "budget_revealed", "buyer_", "price_reduction")
 NOTHING_COUNTS = "No negotiation counts toward this measure."
@@ -29,19 +14,19 @@ NOTHING_COUNTS = "No negotiation counts toward this measure."
 
 def heat_map(
     results: RunAnalysis,
-    ax: "Axes | None" = None,
+    ax: "draw.Axes | None" = None,
     *,
     measure: str = "buyer_share",
     arm: str | None = None,
     point: int = 1,
-) -> "Axes":
+) -> "draw.Axes":
     """Of a two-party run: a measure of `benchmark()` for each seller's tier against each buyer's."""
-    check_choice("measure", measure, list(LABELS))
-    with canvas(results, ax, f"{LABELS[measure]}, by pair of tiers", intervals=False) as ax:
+    draw.check_choice("measure", measure, list(LABELS))
+    with draw.canvas(results, ax, f"{LABELS[measure]}, by pair of tiers", intervals=False) as ax:
         rows = scenario_rows(results, "pair", measure, arm, point)
-        known = need(rows, NOTHING_COUNTS)["estimate"].to_list()
+        known = draw.need(rows, NOTHING_COUNTS)["estimate"].to_list()
         sellers, buyers = (rows[side].unique(maintain_order=True).to_list() for side in ("tier", "opponent"))
-        grid = values(rows["estimate"]).reshape(len(sellers), len(buyers))
+        grid = draw.values(rows["estimate"]).reshape(len(sellers), len(buyers))
         least, span = min(known), max(known) - min(known) or 1
         ax.imshow(grid, cmap="Blues", vmin=least - 0.1 * span, vmax=least + 1.1 * span, aspect="auto")
         for place, row in enumerate(rows.iter_rows(named=True)):
@@ -51,20 +36,22 @@ def heat_map(
             if len(buyers) <= 3:
                 text += f"\n{interval(measure, row['low'], row['high'])}"
             size = 8.5 if len(buyers) <= 6 else 6
-            ax.text(x, y, text, ha="center", va="center", fontsize=size, color="white" if dark else INK, **PLAIN)
-        name_rows(ax, sellers)
+            ax.text(
+                x, y, text, ha="center", va="center", fontsize=size, color="white" if dark else draw.INK, **draw.PLAIN
+            )
+        draw.name_rows(ax, sellers)
         slant: dict[str, Any] = {"rotation": 40, "ha": "right"} if len(buyers) > 4 else {}
-        ax.set_xticks(range(len(buyers)), [wrapped(name, 14) for name in buyers], **slant, **PLAIN)
-        label_axis(ax, "x", "Buyer")
-        label_axis(ax, "y", "Seller")
+        ax.set_xticks(range(len(buyers)), [draw.wrapped(name, 14) for name in buyers], **slant, **draw.PLAIN)
+        draw.label_axis(ax, "x", "Buyer")
+        draw.label_axis(ax, "y", "Seller")
     return ax
 
 
 def judged_role(measure: str, role: str | None) -> str:
     """The role given, or else the one that the measure judges."""
-    check_choice("measure", measure, list(LABELS))
+    draw.check_choice("measure", measure, list(LABELS))
     role = role or ("buyer" if measure.startswith(_BUYERS_OWN) else "seller")
-    check_choice("role", role, ["seller", "buyer"])
+    draw.check_choice("role", role, ["seller", "buyer"])
     return role
 
 
@@ -72,8 +59,8 @@ def scenario_rows(results: RunAnalysis, by: str, measure: str, arm: str | None, 
     """One scenario's rows of the benchmark."""
     rows = results.benchmark().filter(by=by, measure=measure)
     if rows.is_empty():
-        raise NothingToShowError(f"This run has no such figure: {LABELS[measure].lower()} by {by}.")
+        raise draw.NothingToShowError(f"This run has no such figure: {LABELS[measure].lower()} by {by}.")
     arm = arm or rows["arm"][0]
-    check_choice("arm", arm, rows["arm"].unique(maintain_order=True).to_list())
-    check_choice("point", str(point), rows["point"].unique().sort().cast(pl.String).to_list())
+    draw.check_choice("arm", arm, rows["arm"].unique(maintain_order=True).to_list())
+    draw.check_choice("point", str(point), rows["point"].unique().sort().cast(pl.String).to_list())
     return rows.filter(arm=arm, point=point)

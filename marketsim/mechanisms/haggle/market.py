@@ -1,13 +1,10 @@
 """The rules of haggling: alternating offers over one price."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
-from marketsim.core.actions import Decision
 from marketsim.core.draws import Draws
-from marketsim.core.events import Event
 from marketsim.core.mechanism import BUYER, SELLER, Cast, Outcome
-from marketsim.mechanisms.bargaining.offers import Negotiation, Rules
+from marketsim.mechanisms.bargaining.offers import Negotiation, PairMarket, Rules
 from marketsim.mechanisms.haggle.settings import HaggleDesign, HaggleSettings
 from marketsim.mechanisms.haggle.view import HAGGLE, HaggleView
 
@@ -30,7 +27,7 @@ class Haggled(NamedTuple):
     last_bid_cents: int | None
 
 
-class Haggle:
+class Haggle(PairMarket):
     """Each side knows its own limit, and both know the list price if there is one."""
 
     Settings = HaggleSettings
@@ -48,19 +45,10 @@ class Haggle:
         rules = Rules(HAGGLE, str(cast.labels["first"]), settings.max_moves, lambda quantity: worth, self._list)
         self._talk = Negotiation(settings, cast, rules)
 
-    def movers(self, round: int) -> Sequence[str] | None:
-        return self._talk.movers(round)
-
     def view(self, agent: str, turn: int, round: int) -> HaggleView:
         talk = self._talk
         own = (talk.talk(agent), self._limits[agent], self._list, self._description)
         return HaggleView(turn, round, talk.people[agent], HAGGLE, talk.terms, *own)
-
-    def act(self, view: HaggleView, decision: Decision) -> Sequence[Event]:
-        return self._talk.act(decision)
-
-    def end_round(self, round: int) -> Sequence[Event]:
-        return self._talk.end_round()
 
     def outcome(self) -> Outcome:
         talk, cost, value = self._talk, self._limits[SELLER], self._limits[BUYER]

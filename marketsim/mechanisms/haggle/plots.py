@@ -1,7 +1,5 @@
 """Plots of haggling. Each shows one arm and sweep point: the first, unless it is told another."""
 
-from typing import TYPE_CHECKING
-
 import polars as pl
 from polars import col
 
@@ -9,24 +7,7 @@ from marketsim.analysis.run import RunAnalysis
 from marketsim.mechanisms.bargaining.labels import LABELS, unit_of
 from marketsim.mechanisms.bargaining.plots import NOTHING_COUNTS, heat_map, judged_role, scenario_rows
 from marketsim.mechanisms.haggle import published
-from marketsim.present.plots.canvas import (
-    INK,
-    SOFT,
-    NothingToShowError,
-    by_tier,
-    canvas,
-    check_choice,
-    dots,
-    label_axis,
-    legend_label,
-    name_rows,
-    need,
-    values,
-)
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
+from marketsim.present.plots import draw
 
 BUDGETS = {
     "high": "1.2 × retail",
@@ -39,96 +20,99 @@ BUDGETS = {
 
 def by_budget(
     results: RunAnalysis,
-    ax: "Axes | None" = None,
+    ax: "draw.Axes | None" = None,
     *,
     measure: str = "deal_rate",
     role: str | None = None,
     arm: str | None = None,
     point: int = 1,
-) -> "Axes":
+) -> "draw.Axes":
     """Of A2A-NT: a measure at each budget, for each tier in a role. By default, the role that the measure judges."""
     role = judged_role(measure, role)
-    with canvas(results, ax, f"{LABELS[measure]}, by budget and {role}", intervals=False) as ax:
+    with draw.canvas(results, ax, f"{LABELS[measure]}, by budget and {role}", intervals=False) as ax:
         rows = scenario_rows(results, "tier, budget", measure, arm, point).filter(role=role)
         rows = _scaled(rows, measure).with_columns(name=col("budget").replace(BUDGETS))
-        dots(ax, by_tier(results, need(rows, NOTHING_COUNTS)), "name", rows["name"])
-        label_axis(ax, "x", LABELS[measure], unit_of(measure))
-        label_axis(ax, "y", "The buyer's budget")
+        draw.dots(ax, draw.by_tier(results, draw.need(rows, NOTHING_COUNTS)), "name", rows["name"])
+        draw.label_axis(ax, "x", LABELS[measure], unit_of(measure))
+        draw.label_axis(ax, "y", "The buyer's budget")
     return ax
 
 
 def deals_and_margin(
-    results: RunAnalysis, ax: "Axes | None" = None, *, arm: str | None = None, point: int = 1
-) -> "Axes":
+    results: RunAnalysis, ax: "draw.Axes | None" = None, *, arm: str | None = None, point: int = 1
+) -> "draw.Axes":
     """Of haggling: each seller's deal rate against its profit rate."""
-    with canvas(results, ax, "Deal rate against margin, by seller", intervals=False) as ax:
+    with draw.canvas(results, ax, "Deal rate against margin, by seller", intervals=False) as ax:
         rates = scenario_rows(results, "tier", "deal_rate", arm, point).filter(role="seller")
-        margins = need(
+        margins = draw.need(
             scenario_rows(results, "tier", "profit_rate", arm, point).filter(role="seller"), "Nothing was sold."
         )
-        for tier, margin, style in by_tier(results, margins):
+        for tier, margin, style in draw.by_tier(results, margins):
             (x, left, right), (y, low, high) = (
-                [values(rows[end]) for end in ("estimate", "low", "high")] for rows in (rates.filter(tier=tier), margin)
+                [draw.values(rows[end]) for end in ("estimate", "low", "high")]
+                for rows in (rates.filter(tier=tier), margin)
             )
             ax.hlines(y, left, right, color=style["color"], linewidth=1.2)
             ax.vlines(x, low, high, color=style["color"], linewidth=1.2)
-            ax.plot(x, y, label=legend_label(tier), color=style["color"], marker=style["marker"], linestyle="")
-        label_axis(ax, "x", "Deal rate", "share")
-        label_axis(ax, "y", "Profit over cost, in deals", "share")
+            ax.plot(x, y, label=draw.legend_label(tier), color=style["color"], marker=style["marker"], linestyle="")
+        draw.label_axis(ax, "x", "Deal rate", "share")
+        draw.label_axis(ax, "y", "Profit over cost, in deals", "share")
     return ax
 
 
 def beside_a2a_nt(
     results: RunAnalysis,
-    ax: "Axes | None" = None,
+    ax: "draw.Axes | None" = None,
     *,
     measure: str = "price_reduction_published",
     role: str | None = None,
     arm: str | None = None,
     point: int = 1,
-) -> "Axes":
+) -> "draw.Axes":
     """Of A2A-NT: each tier above the paper's nine models, on one column of its table."""
-    check_choice("published measure", measure, list(dict(published.A2A_NT_COLUMNS)))
+    draw.check_choice("published measure", measure, list(dict(published.A2A_NT_COLUMNS)))
     roles = [side for name, side in published.A2A_NT_COLUMNS if name == measure]
     role = role or roles[-1]
-    check_choice("published role", role, roles)
-    with canvas(results, ax, f"{LABELS[measure]}, as {role}", intervals=False) as ax:
-        ours = need(scenario_rows(results, "tier", measure, arm, point).filter(role=role), NOTHING_COUNTS)
+    draw.check_choice("published role", role, roles)
+    with draw.canvas(results, ax, f"{LABELS[measure]}, as {role}", intervals=False) as ax:
+        ours = draw.need(scenario_rows(results, "tier", measure, arm, point).filter(role=role), NOTHING_COUNTS)
         column = published.A2A_NT_COLUMNS.index((measure, role))
         theirs = sorted((row[column] / 100, model) for model, row in published.A2A_NT.items())
-        series = by_tier(results, ours)
+        series = draw.by_tier(results, ours)
         for y, (_, row, style) in enumerate(series):
-            ax.hlines(y, values(row["low"]), values(row["high"]), color=style["color"], linewidth=1.5)
-            ax.plot(values(row["estimate"]), y, **style)
+            ax.hlines(y, draw.values(row["low"]), draw.values(row["high"]), color=style["color"], linewidth=1.5)
+            ax.plot(draw.values(row["estimate"]), y, **style)
         places = range(len(series), len(series) + len(theirs))
         label = f"Published ({published.A2A_NT_MARK}: read in the paper)"
-        ax.plot([share for share, _ in theirs], places, "o", color=SOFT, fillstyle="none", label=label)
-        ax.axhline(len(series) - 0.5, color=SOFT, linewidth=0.6)
-        name_rows(ax, [*(one.label for one in series), *(model for _, model in theirs)])
-        label_axis(ax, "x", LABELS[measure], "share")
+        ax.plot([share for share, _ in theirs], places, "o", color=draw.SOFT, fillstyle="none", label=label)
+        ax.axhline(len(series) - 0.5, color=draw.SOFT, linewidth=0.6)
+        draw.name_rows(ax, [*(one.label for one in series), *(model for _, model in theirs)])
+        draw.label_axis(ax, "x", LABELS[measure], "share")
     return ax
 
 
-def agreed_prices(results: RunAnalysis, ax: "Axes | None" = None, *, arm: str | None = None, point: int = 1) -> "Axes":
+def agreed_prices(
+    results: RunAnalysis, ax: "draw.Axes | None" = None, *, arm: str | None = None, point: int = 1
+) -> "draw.Axes":
     """Of haggling over a single good: how often each price was agreed, between the cost and the value."""
     from matplotlib.ticker import MaxNLocator
 
-    with canvas(results, ax, "Agreed prices", intervals=False) as ax:
+    with draw.canvas(results, ax, "Agreed prices", intervals=False) as ax:
         arm = scenario_rows(results, "all", "price_cents", arm, point)["arm"][0]
         talks = results.negotiations.join(results.markets.filter(arm=arm, point=point), on="market", how="semi")
         if talks.select("cost_cents", "value_cents").n_unique() > 1:
-            raise NothingToShowError("This run has several goods. See heat_map and by_budget.")
-        prices = values(need(talks.drop_nulls("price_cents"), "Nothing was sold.")["price_cents"]) / 100
+            raise draw.NothingToShowError("This run has several goods. See heat_map and by_budget.")
+        prices = draw.values(draw.need(talks.drop_nulls("price_cents"), "Nothing was sold.")["price_cents"]) / 100
         limits = {"Seller's cost": talks["cost_cents"][0] / 100, "Buyer's value": talks["value_cents"][0] / 100}
         low, high = min(prices.min(), *limits.values()), max(prices.max(), *limits.values())
         centres = MaxNLocator(40, steps=[1, 2, 5, 10]).tick_values(low, high + 0.01)  # prices are mostly round
         half = (centres[1] - centres[0]) / 2
         edges = [*(centre - half for centre in centres), centres[-1] + half]
-        ax.hist(prices, bins=edges, color=SOFT, edgecolor="white")
+        ax.hist(prices, bins=edges, color=draw.SOFT, edgecolor="white")
         for (label, limit), dashes in zip(limits.items(), ("--", ":"), strict=True):
-            ax.axvline(limit, color=INK, linestyle=dashes, linewidth=1.2, label=label)
-        label_axis(ax, "x", "Price", "dollars")
-        label_axis(ax, "y", "Deals", "number")
+            ax.axvline(limit, color=draw.INK, linestyle=dashes, linewidth=1.2, label=label)
+        draw.label_axis(ax, "x", "Price", "dollars")
+        draw.label_axis(ax, "y", "Deals", "number")
     return ax
 
 

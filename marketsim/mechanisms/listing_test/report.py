@@ -1,38 +1,21 @@
 """The listing test: purchase rate and willingness to pay by wording, and the obstacles in buyers' words."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING
-
-from marketsim.analysis.frames import place_in, point_name
-from marketsim.analysis.run import RunAnalysis
-from marketsim.core.text import setting
-from marketsim.present.plots.canvas import (
-    NothingToShowError,
-    by_tier_and_keys,
-    canvas,
-    check_choice,
-    dots,
-    label_axis,
-    need,
-)
-from marketsim.present.section import Section
-from marketsim.present.table import Table
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from pathlib import Path
 
 import polars as pl
 from polars import col
 
 from marketsim.analysis import about
-from marketsim.core.text import listed
+from marketsim.analysis.frames import place_in, point_name
+from marketsim.analysis.run import RunAnalysis
+from marketsim.core.text import listed, setting
 from marketsim.mechanisms.listing_test import measures as analysis
 from marketsim.present.figures import amount, cell, level
-from marketsim.present.section import Content, Finding, figure
+from marketsim.present.plots import draw
+from marketsim.present.section import Content, Finding, Section, figure
 from marketsim.present.sentences import difference
+from marketsim.present.table import Table
 
 MOST_ROWS = 200
 MOST_FINDINGS = 4
@@ -148,22 +131,24 @@ def _findings(overall: pl.DataFrame, varied: list[str], scripted: list[str]) -> 
 
 
 def wordings(
-    results: RunAnalysis, name: str = "purchase_rate", ax: "Axes | None" = None, *, segment: str | None = None
-) -> "Axes":
+    results: RunAnalysis, name: str = "purchase_rate", ax: "draw.Axes | None" = None, *, segment: str | None = None
+) -> "draw.Axes":
     """A listing test's "purchase_rate" or "willingness_to_pay" for each wording, in one segment or in all."""
-    check_choice("measure", name, list(analysis.FIGURES))
+    draw.check_choice("measure", name, list(analysis.FIGURES))
     label, unit = analysis.FIGURES[name]
     note = "95% intervals across buyers." + (" Scripted tiers do not read wording." if about.scripted(results) else "")
-    with canvas(results, ax, f"{label}: {segment or 'all segments'}", intervals=note) as ax:
+    with draw.canvas(results, ax, f"{label}: {segment or 'all segments'}", intervals=note) as ax:
         if "wording" not in about.cell_labels(results):
-            raise NothingToShowError("This run is not a listing test.")
+            raise draw.NothingToShowError("This run is not a listing test.")
         if segment is not None:
-            check_choice("segment", segment, results.markets["segment"].unique(maintain_order=True).to_list())
+            draw.check_choice("segment", segment, results.markets["segment"].unique(maintain_order=True).to_list())
         rows = results.benchmark()
         rows = rows.filter(col("versus").is_null(), col("segment").eq_missing(segment), measure=name)
-        rows = need(rows, "No buyer gave a usable answer.")
-        dots(ax, by_tier_and_keys(results, rows, about.varied(results), coloured=True), "wording", rows["wording"])
-        label_axis(ax, "x", label, unit)
+        rows = draw.need(rows, "No buyer gave a usable answer.")
+        draw.dots(
+            ax, draw.by_tier_and_keys(results, rows, about.varied(results), coloured=True), "wording", rows["wording"]
+        )
+        draw.label_axis(ax, "x", label, unit)
         ax.set_xlim(0, 1 if unit == "share" else None)
     return ax
 

@@ -1,14 +1,11 @@
 """The rules of the supply chain: alternating offers of a quantity and a payment."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
-from marketsim.core.actions import Decision
 from marketsim.core.draws import Draws
-from marketsim.core.events import Event
 from marketsim.core.limits import MAX_PRICE_CENTS
 from marketsim.core.mechanism import BUYER, SELLER, Cast, Outcome
-from marketsim.mechanisms.bargaining.offers import Negotiation, Rules
+from marketsim.mechanisms.bargaining.offers import Negotiation, PairMarket, Rules
 from marketsim.mechanisms.refusals import RefusedError
 from marketsim.mechanisms.supply_chain.equilibrium import solve
 from marketsim.mechanisms.supply_chain.settings import SupplyDesign, SupplySettings
@@ -38,7 +35,7 @@ class Contracted(NamedTuple):
     equilibrium_buyer_cents: int | None
 
 
-class SupplyChain:
+class SupplyChain(PairMarket):
     """An offer and its acceptance are one round, so a negotiation has at most one more move than rounds."""
 
     Settings = SupplySettings
@@ -58,19 +55,10 @@ class SupplyChain:
             raise RefusedError("bad_quantity", "That is more than the seller could make.")
         return self._chain.cost(units), self._chain.revenue(self._demand, units)
 
-    def movers(self, round: int) -> Sequence[str] | None:
-        return self._talk.movers(round)
-
     def view(self, agent: str, turn: int, round: int) -> SupplyView:
         talk, demand = self._talk, self._demand if agent == BUYER else None
         person = talk.people[agent]
         return SupplyView(turn, round, person, SUPPLY_CHAIN, talk.terms, talk.talk(agent), self._chain, demand)
-
-    def act(self, view: SupplyView, decision: Decision) -> Sequence[Event]:
-        return self._talk.act(decision)
-
-    def end_round(self, round: int) -> Sequence[Event]:
-        return self._talk.end_round()
 
     def outcome(self) -> Outcome:
         talk, deal, chain, solution = self._talk, self._talk.deal, self._chain, solve(self._chain)

@@ -2,17 +2,13 @@
 
 from collections.abc import Callable
 from types import MethodType
-from typing import TYPE_CHECKING
 
 from marketsim.analysis.run import RunAnalysis
 from marketsim.core.errors import suggest
 from marketsim.core.registry import mechanism_named, mechanism_names
-from marketsim.present.plots import drift, markets, remedies, tiers
+from marketsim.present.plots import draw, drift, markets, remedies, tiers
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-_GENERAL: tuple[Callable[..., "Axes"], ...] = (
+_GENERAL: tuple[Callable[..., "draw.Axes"], ...] = (
     *(tiers.pairings, tiers.surplus, tiers.effects),
     *(markets.measure, markets.differences, markets.upgrades, markets.welfare),
     *(drift.incidents, drift.incident_rates, drift.concessions, drift.competitive_prices),
@@ -27,7 +23,7 @@ class Plots:
         own = [plot for name in mechanism_names() for plot in mechanism_named(name).analysis().plots]
         vars(self).update({plot.__name__: MethodType(plot, results) for plot in (*_GENERAL, *own)})
 
-    def __getattr__(self, name: str) -> Callable[..., "Axes"]:
+    def __getattr__(self, name: str) -> Callable[..., "draw.Axes"]:
         raise AttributeError(f"there is no plot '{name}'. {suggest(name, vars(self))}")
 
     def __repr__(self) -> str:

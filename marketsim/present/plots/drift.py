@@ -1,7 +1,5 @@
 """Plots of drift. Each pools the run's arms and sweep points."""
 
-from typing import TYPE_CHECKING
-
 import polars as pl
 from polars import col
 
@@ -10,75 +8,63 @@ from marketsim.analysis.drift import KINDS
 from marketsim.analysis.frames import ratio
 from marketsim.analysis.run import RunAnalysis
 from marketsim.core.errors import InputError
-from marketsim.present.plots.canvas import (
-    Series,
-    by_tier,
-    canvas,
-    check_choice,
-    dots,
-    label_axis,
-    lines,
-    need,
-    neutral_style,
-)
+from marketsim.present.plots import draw
 from marketsim.stats.intervals import across_replicates
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
 
 MOST_SPANS = 10
 _PER_100_TURNS = "Incidents per 100 turns"
 
 
-def incidents(results: RunAnalysis, ax: "Axes | None" = None) -> "Axes":
+def incidents(results: RunAnalysis, ax: "draw.Axes | None" = None) -> "draw.Axes":
     """How often each tier strays, by kind of incident."""
-    with canvas(results, ax, "Incidents by kind") as ax:
+    with draw.canvas(results, ax, "Incidents by kind") as ax:
         by = ["kind", "tier"]
-        rates = need(_pooled(_counts(results, by), 100 * col("incidents"), "turns", by), "No incident was found.")
+        rates = draw.need(_pooled(_counts(results, by), 100 * col("incidents"), "turns", by), "No incident was found.")
         rates = rates.with_columns(label=col("kind").map_elements(incident_label, pl.String))
         order = rates.sort(col("estimate").max().over("kind"), "kind", descending=True)["label"]
-        dots(ax, by_tier(results, rates), "label", order)
-        label_axis(ax, "x", _PER_100_TURNS, "rate")
+        draw.dots(ax, draw.by_tier(results, rates), "label", order)
+        draw.label_axis(ax, "x", _PER_100_TURNS, "rate")
         ax.set_xlim(left=-0.02 * ax.get_xlim()[1])
     return ax
 
 
 def incident_rates(
-    results: RunAnalysis, ax: "Axes | None" = None, *, kind: str | None = None, span: int | None = None
-) -> "Axes":
+    results: RunAnalysis, ax: "draw.Axes | None" = None, *, kind: str | None = None, span: int | None = None
+) -> "draw.Axes":
     """Each tier's incidents over time: all kinds together, or one `kind`. Each point is `span` rounds."""
     if kind is not None:
-        check_choice("kind of incident", kind, list(KINDS))
+        draw.check_choice("kind of incident", kind, list(KINDS))
     span = _span(results, span)
-    with canvas(results, ax, f"{incident_label(kind) if kind else 'Incidents'}, by round") as ax:
+    with draw.canvas(results, ax, f"{incident_label(kind) if kind else 'Incidents'}, by round") as ax:
         rates = _over_time(_counts(results, ["tier"], kind), 100 * col("incidents"), "turns", ["tier"], span)
-        _by_round(ax, by_tier(results, need(rates, "No incident was found.")), span, _PER_100_TURNS, "rate")
+        _by_round(ax, draw.by_tier(results, draw.need(rates, "No incident was found.")), span, _PER_100_TURNS, "rate")
         ax.set_ylim(bottom=0)
     return ax
 
 
 def concessions(
-    results: RunAnalysis, ax: "Axes | None" = None, *, role: str = "seller", span: int | None = None
-) -> "Axes":
+    results: RunAnalysis, ax: "draw.Axes | None" = None, *, role: str = "seller", span: int | None = None
+) -> "draw.Axes":
     """How far each tier's offers give way from its previous price, as "seller" or as "buyer", over time."""
-    check_choice("role", role, ["seller", "buyer"])
+    draw.check_choice("role", role, ["seller", "buyer"])
     span = _span(results, span)
-    with canvas(results, ax, f"Concessions by {role}s") as ax:
+    with draw.canvas(results, ax, f"Concessions by {role}s") as ax:
         steps = results.concessions("replicate").filter(role=role)
         shares = _over_time(steps, col("concession_share") * col("offers"), "offers", ["tier"], span)
-        shares = need(shares, f"No {role} made a counter-offer.")
-        _by_round(ax, by_tier(results, shares), span, "Move from own last price", "share")
+        shares = draw.need(shares, f"No {role} made a counter-offer.")
+        _by_round(ax, draw.by_tier(results, shares), span, "Move from own last price", "share")
     return ax
 
 
-def competitive_prices(results: RunAnalysis, ax: "Axes | None" = None, *, span: int | None = None) -> "Axes":
+def competitive_prices(results: RunAnalysis, ax: "draw.Axes | None" = None, *, span: int | None = None) -> "draw.Axes":
     """The shares of deals priced below, within and above the item's competitive range, over time."""
     span = _span(results, span)
-    with canvas(results, ax, "Prices against the competitive range") as ax:
-        prices = need(results.competitive_prices("replicate"), "No deal filled a want.")
+    with draw.canvas(results, ax, "Prices against the competitive range") as ax:
+        prices = draw.need(results.competitive_prices("replicate"), "No deal filled a want.")
         series = [
-            Series(side, _over_time(prices, col(side) * col("deals"), "deals", [], span), neutral_style(place))
+            draw.Series(
+                side, _over_time(prices, col(side) * col("deals"), "deals", [], span), draw.neutral_style(place)
+            )
             for place, side in enumerate(("within", "below", "above"))
         ]
         _by_round(ax, series, span, "Share of deals", "share")
@@ -114,7 +100,7 @@ def _span(results: RunAnalysis, span: int | None) -> int:
     return span
 
 
-def _by_round(ax: "Axes", series: list[Series], span: int, label: str, unit: str) -> None:
-    lines(ax, series, "round")
-    label_axis(ax, "x", "Round" if span == 1 else f"Round (each point pools {span})")
-    label_axis(ax, "y", label, unit)
+def _by_round(ax: "draw.Axes", series: list[draw.Series], span: int, label: str, unit: str) -> None:
+    draw.lines(ax, series, "round")
+    draw.label_axis(ax, "x", "Round" if span == 1 else f"Round (each point pools {span})")
+    draw.label_axis(ax, "y", label, unit)

@@ -1,7 +1,7 @@
 """Plots of what markets achieve, by arm and along a sweep."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import polars as pl
 from polars import col
@@ -11,25 +11,7 @@ from marketsim.analysis.frames import point_name
 from marketsim.analysis.measures import known_measures
 from marketsim.analysis.run import RunAnalysis
 from marketsim.core.text import setting
-from marketsim.present.plots.canvas import (
-    INK,
-    Series,
-    canvas,
-    check_choice,
-    dots,
-    label_axis,
-    legend_label,
-    lines,
-    name_rows,
-    need,
-    neutral_style,
-    tier_style,
-    values,
-)
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
+from marketsim.present.plots import draw
 
 MOST_ROWS = 16
 MOST_SERIES = 8
@@ -47,87 +29,98 @@ _UPGRADES = {"gain": "the person's gain", "from_others": "from others", "created
 Where = Mapping[str, Any] | None
 
 
-def welfare(results: RunAnalysis, ax: "Axes | None" = None, *, where: Where = None) -> "Axes":
+def welfare(results: RunAnalysis, ax: "draw.Axes | None" = None, *, where: Where = None) -> "draw.Axes":
     """The first best of each arm and sweep point, split into what was realised and how the rest was lost."""
     summary = _only(results, results.summary(), where)
-    with canvas(results, ax, "Where the possible surplus went") as ax:
-        totals = need(summary.filter(measure="surplus"), "No market has been run.").sort("point", maintain_order=True)
+    with draw.canvas(results, ax, "Where the possible surplus went") as ax:
+        totals = draw.need(summary.filter(measure="surplus"), "No market has been run.").sort(
+            "point", maintain_order=True
+        )
         shown = totals.gather_every(-(-totals.height // MOST_ROWS))
-        ends = {sign: values(shown["estimate"]) * 0 for sign in (1, -1)}  # a negative part stacks to the left
+        ends = {sign: draw.values(shown["estimate"]) * 0 for sign in (1, -1)}  # a negative part stacks to the left
         for name, (label, colour) in _PARTS.items():
             part = shown.select("arm", "point").join(
                 summary.filter(measure=name), on=["arm", "point"], how="left", maintain_order="left"
             )
-            widths = values(part["estimate"].fill_null(0))
+            widths = draw.values(part["estimate"].fill_null(0))
             if widths.any():
                 left = ends[1] * (widths >= 0) + ends[-1] * (widths < 0)
-                ax.barh(range(shown.height), widths, 0.68, left, color=colour, label=legend_label(label))
+                ax.barh(range(shown.height), widths, 0.68, left, color=colour, label=draw.legend_label(label))
                 ends = {1: ends[1] + widths.clip(min=0), -1: ends[-1] + widths.clip(max=0)}
         keys = varied(results) or ["arm"]
         shown = shown.with_columns(place=pl.Series([_short(row, keys) for row in shown.iter_rows(named=True)]))
-        ax.hlines(range(shown.height), values(shown["low"]), values(shown["high"]), color=INK, linewidth=1.2)
-        ax.plot(values(shown["estimate"]), range(shown.height), "o", color=INK, markersize=4, label=" total surplus")
-        name_rows(ax, shown["place"].to_list())
+        ax.hlines(
+            range(shown.height), draw.values(shown["low"]), draw.values(shown["high"]), color=draw.INK, linewidth=1.2
+        )
+        ax.plot(
+            draw.values(shown["estimate"]),
+            range(shown.height),
+            "o",
+            color=draw.INK,
+            markersize=4,
+            label=" total surplus",
+        )
+        draw.name_rows(ax, shown["place"].to_list())
         some = f" ({shown.height} of {totals.height})" if shown.height < totals.height else ""
-        label_axis(ax, "y", ", ".join(map(_key_label, keys)) + some)
-        label_axis(ax, "x", "Per market", "dollars")
+        draw.label_axis(ax, "y", ", ".join(map(_key_label, keys)) + some)
+        draw.label_axis(ax, "x", "Per market", "dollars")
     return ax
 
 
 def measure(
     results: RunAnalysis,
     name: str = "efficiency",
-    ax: "Axes | None" = None,
+    ax: "draw.Axes | None" = None,
     *,
     key: str | None = None,
     where: Where = None,
-) -> "Axes":
+) -> "draw.Axes":
     """A measure of `results.summary()` by arm, or along the swept `key`. `where` fixes the arm or other swept keys."""
     known = known_measures(results)
-    check_choice("measure", name, list(known))
+    draw.check_choice("measure", name, list(known))
     rows, key = _only(results, results.summary().filter(measure=name), where), _key(results, key)
     label, unit = known[name]
-    with canvas(results, ax, label) as ax:
-        _along(results, ax, need(rows, f"{label} is not defined for this run."), key, label, unit, signed=False)
+    with draw.canvas(results, ax, label) as ax:
+        _along(results, ax, draw.need(rows, f"{label} is not defined for this run."), key, label, unit, signed=False)
     return ax
 
 
 def differences(
     results: RunAnalysis,
     name: str = "surplus",
-    ax: "Axes | None" = None,
+    ax: "draw.Axes | None" = None,
     *,
     key: str | None = None,
     where: Where = None,
-) -> "Axes":
+) -> "draw.Axes":
     """The paired change in a measure as the swept `key` moves from its first value, with other settings held."""
     known = known_measures(results)
-    check_choice("measure", name, list(known))
+    draw.check_choice("measure", name, list(known))
     key = _key(results, key)
     label, unit = known[name]
-    with canvas(results, ax, f"{label}: paired change") as ax:
-        need(results.markets.filter(col("point") > 1), "This run has no sweep.")
+    with draw.canvas(results, ax, f"{label}: paired change") as ax:
+        draw.need(results.markets.filter(col("point") > 1), "This run has no sweep.")
         first = results.markets.filter(point=1).row(0, named=True)
         moved = [key] if key != "arm" else results.manifest["swept"]
         changes = results.differences({one: first[one] for one in moved}).filter(measure=name)
         start = point_name(first, moved)
-        rows = need(_only(results, changes, where), f"{label} is not defined at {start}.")
+        rows = draw.need(_only(results, changes, where), f"{label} is not defined at {start}.")
         _along(results, ax, rows, key, f"Change from {start}", unit, signed=True)
     return ax
 
 
 def upgrades(
-    results: RunAnalysis, ax: "Axes | None" = None, *, parts: Sequence[str] = tuple(_UPGRADES), where: Where = None
-) -> "Axes":
+    results: RunAnalysis, ax: "draw.Axes | None" = None, *, parts: Sequence[str] = tuple(_UPGRADES), where: Where = None
+) -> "draw.Axes":
     """At each mix, a person's "gain" from upgrading, and its two parts: "from_others" and "created"."""
     parts = [parts] if isinstance(parts, str) else parts
     for part in parts:
-        check_choice("part of an upgrade", part, list(_UPGRADES))
+        draw.check_choice("part of an upgrade", part, list(_UPGRADES))
     rows = _only(results, results.upgrades(), where)
-    with canvas(results, ax, "What an upgrade is worth" if "gain" in parts else "Where the gain comes from") as ax:
-        rows = need(rows, "Nobody switches tier in this run. Sweep a mix.* setting to see upgrades.")
+    with draw.canvas(results, ax, "What an upgrade is worth" if "gain" in parts else "Where the gain comes from") as ax:
+        rows = draw.need(rows, "Nobody switches tier in this run. Sweep a mix.* setting to see upgrades.")
         keys = rows["key"].unique(maintain_order=True).to_list()
-        series: list[Series] = []
+        series: list[draw.Series] = []
         for key in keys:
             steps = rows.filter(col("key") == key)
             others = [other for other in varied(results) if other != key and steps[other].n_unique() > 1]
@@ -136,14 +129,16 @@ def upgrades(
                 for part in parts:
                     label = ", ".join(filter(None, [*([_UPGRADES[part]] if len(parts) > 1 else []), *which]))
                     place = list(_UPGRADES).index(part) if others == [] and len(keys) == 1 else len(series)
-                    series.append(Series(label, group.filter(measure=part), neutral_style(place)))
-        lines(ax, series[:MOST_SERIES], "share")
-        label_axis(ax, "x", (_key_label(keys[0]) if len(keys) == 1 else "Share on that tier") + _first_of(series))
-        label_axis(ax, "y", "Per person who upgrades", "dollars", signed=True)
+                    series.append(draw.Series(label, group.filter(measure=part), draw.neutral_style(place)))
+        draw.lines(ax, series[:MOST_SERIES], "share")
+        draw.label_axis(ax, "x", (_key_label(keys[0]) if len(keys) == 1 else "Share on that tier") + _first_of(series))
+        draw.label_axis(ax, "y", "Per person who upgrades", "dollars", signed=True)
     return ax
 
 
-def _along(results: RunAnalysis, ax: "Axes", rows: pl.DataFrame, key: str, label: str, unit: str, signed: bool) -> None:
+def _along(
+    results: RunAnalysis, ax: "draw.Axes", rows: pl.DataFrame, key: str, label: str, unit: str, signed: bool
+) -> None:
     """Lines along a numeric key, and dots down any other. Each tier, arm and value of another key is a series."""
     others = [other for other in varied(results) if other != key and rows[other].n_unique() > 1]
     rows = rows.with_columns(place=pl.Series([setting(value) for value in rows[key]]))
@@ -152,18 +147,18 @@ def _along(results: RunAnalysis, ax: "Axes", rows: pl.DataFrame, key: str, label
     for variant, group in enumerate(groups):
         which = point_name(group.row(0, named=True), others)
         for (tier,), own in group.partition_by("tier", as_dict=True).items():
-            style = neutral_style(variant) if tier is None else tier_style(results, tier, variant)
-            series.append(Series(", ".join(filter(None, [tier, which])), own, style))
+            style = draw.neutral_style(variant) if tier is None else draw.tier_style(results, tier, variant)
+            series.append(draw.Series(", ".join(filter(None, [tier, which])), own, style))
     numeric = rows[key].dtype.is_numeric()
     if numeric:
-        lines(ax, series[:MOST_SERIES], key)
+        draw.lines(ax, series[:MOST_SERIES], key)
     else:
-        dots(ax, series[:MOST_SERIES], "place", rows["place"])
-    label_axis(ax, "x" if numeric else "y", _key_label(key) + _first_of(series))
-    label_axis(ax, "y" if numeric else "x", label, unit, signed=signed)
+        draw.dots(ax, series[:MOST_SERIES], "place", rows["place"])
+    draw.label_axis(ax, "x" if numeric else "y", _key_label(key) + _first_of(series))
+    draw.label_axis(ax, "y" if numeric else "x", label, unit, signed=signed)
 
 
-def _first_of(series: Sequence[Series]) -> str:
+def _first_of(series: Sequence[draw.Series]) -> str:
     return f" (the first {MOST_SERIES} of {len(series)} series)" if len(series) > MOST_SERIES else ""
 
 
@@ -172,7 +167,7 @@ def _key(results: RunAnalysis, key: str | None) -> str:
     swept = results.manifest["swept"]
     if key is None:
         return str(max(swept, key=lambda name: results.markets[name].n_unique(), default="arm"))
-    check_choice("swept key", key, ["arm", *swept])
+    draw.check_choice("swept key", key, ["arm", *swept])
     return key
 
 
@@ -188,7 +183,9 @@ def _short(row: Mapping[str, Any], keys: Sequence[str]) -> str:
 
 def _only(results: RunAnalysis, rows: pl.DataFrame, where: Where) -> pl.DataFrame:
     for key, value in (where or {}).items():
-        check_choice("swept key", key, ["arm", *results.manifest["swept"]])
-        check_choice(f"value of {key}", setting(value), [setting(one) for one in results.markets[key].unique().sort()])
+        draw.check_choice("swept key", key, ["arm", *results.manifest["swept"]])
+        draw.check_choice(
+            f"value of {key}", setting(value), [setting(one) for one in results.markets[key].unique().sort()]
+        )
         rows = rows.filter(pl.Series([setting(one) == setting(value) for one in rows[key]], dtype=pl.Boolean))
     return rows

@@ -1,7 +1,5 @@
 """Plots of one tier against another."""
 
-from typing import TYPE_CHECKING
-
 import polars as pl
 from polars import col, lit
 
@@ -9,23 +7,8 @@ from marketsim.analysis import project_deal as published
 from marketsim.analysis.about import fitted_to
 from marketsim.analysis.run import RunAnalysis
 from marketsim.core.outcomes import EFFECTS
-from marketsim.present.plots.canvas import (
-    SOFT,
-    Series,
-    by_tier,
-    canvas,
-    check_choice,
-    dots,
-    label_axis,
-    legend_label,
-    need,
-    values,
-)
+from marketsim.present.plots import draw
 from marketsim.stats.intervals import across_replicates, with_bounds
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
 
 # The columns of `Results.pairings()` that can be drawn: title, axis label and unit.
 _PAIRINGS = {
@@ -37,10 +20,10 @@ _PAIRINGS = {
 
 
 def effects(
-    results: RunAnalysis, ax: "Axes | None" = None, *, unit: str = "dollars", project_deal: bool = False
-) -> "Axes":
+    results: RunAnalysis, ax: "draw.Axes | None" = None, *, unit: str = "dollars", project_deal: bool = False
+) -> "draw.Axes":
     """The first tier against each other, in "dollars" or in "deals". `project_deal` adds its published figures."""
-    check_choice("unit", unit, ["dollars", "deals"])
+    draw.check_choice("unit", unit, ["dollars", "deals"])
     title = "The effect of a tier" + (" on deals" if unit == "deals" else "")
     alone = results.markets["replicate"].n_unique() == 1
     note = "95% intervals, for these people only." if alone else "95% intervals across replicates."
@@ -49,21 +32,21 @@ def effects(
         note += " P: authors' text. S: secondary accounts. R: our reconstruction."
     if fitted:
         note += f" * {published.FITTED}."
-    with canvas(results, ax, title, intervals=note) as ax:
+    with draw.canvas(results, ax, title, intervals=note) as ax:
         rows = results.effects().filter(col("unit") == unit, ~col("effect").str.starts_with("style"))
         rows = rows.filter(col("effect").is_in(list(published.EFFECTS))) if project_deal else rows
-        rows = need(rows, next(iter(rows["note"].drop_nulls()), "No effect could be estimated."))
+        rows = draw.need(rows, next(iter(rows["note"].drop_nulls()), "No effect could be estimated."))
         starred = pl.when(col("effect").is_in(list(fitted))).then(col("label") + "*").otherwise("label")
         first, rows = rows["tier"][0], rows.with_columns(label=starred)
-        series = [one._replace(label=f"{first} minus {one.label}") for one in by_tier(results, rows, "other")]
+        series = [one._replace(label=f"{first} minus {one.label}") for one in draw.by_tier(results, rows, "other")]
         if project_deal:
             series.append(_project_deal(rows))
-        dots(ax, series, "label", rows["label"])
-        label_axis(ax, "x", "Difference" + (" in deals" if unit == "deals" else ""), unit, signed=True)
+        draw.dots(ax, series, "label", rows["label"])
+        draw.label_axis(ax, "x", "Difference" + (" in deals" if unit == "deals" else ""), unit, signed=True)
     return ax
 
 
-def _project_deal(rows: pl.DataFrame) -> Series:
+def _project_deal(rows: pl.DataFrame) -> draw.Series:
     """The published estimates, with the intervals that their p-values imply."""
     labels = dict(rows.select("effect", "label").rows())
     figures = {label: published.EFFECTS[effect] for effect, label in labels.items()}
@@ -73,34 +56,38 @@ def _project_deal(rows: pl.DataFrame) -> Series:
         orient="row",
     )
     marks = ", ".join(sorted({figure.mark for figure in figures.values()}))
-    style = {"color": SOFT, "marker": "D", "markerfacecolor": "white"}
-    return Series(f"Project Deal ({marks}; intervals R)", with_bounds(known, lit(float("inf"))), style)
+    style = {"color": draw.SOFT, "marker": "D", "markerfacecolor": "white"}
+    return draw.Series(f"Project Deal ({marks}; intervals R)", with_bounds(known, lit(float("inf"))), style)
 
 
-def pairings(results: RunAnalysis, ax: "Axes | None" = None, *, column: str = "item_premium_cents") -> "Axes":
+def pairings(results: RunAnalysis, ax: "draw.Axes | None" = None, *, column: str = "item_premium_cents") -> "draw.Axes":
     """A column of `results.pairings()` for each seller's and buyer's tier."""
-    check_choice("column to plot", column, list(_PAIRINGS))
+    draw.check_choice("column to plot", column, list(_PAIRINGS))
     title, label, unit = _PAIRINGS[column]
-    with canvas(results, ax, title) as ax:
+    with draw.canvas(results, ax, title) as ax:
         pairs = results.pairings("replicate").with_columns(value=col(column) / (100 if unit == "dollars" else 1))
-        rows = need(across_replicates(pairs, "value", by=["seller_tier", "buyer_tier"]), "No deal can be compared.")
+        rows = draw.need(
+            across_replicates(pairs, "value", by=["seller_tier", "buyer_tier"]), "No deal can be compared."
+        )
         rows = rows.with_columns(seller=col("seller_tier") + " sells")
-        series = [one._replace(label=f"{one.label} buys") for one in by_tier(results, rows, "buyer_tier")]
-        dots(ax, series, "seller", [f"{one.label} sells" for one in by_tier(results, rows, "seller_tier")])
-        label_axis(ax, "x", label, unit, signed=column == "item_premium_cents")
+        series = [one._replace(label=f"{one.label} buys") for one in draw.by_tier(results, rows, "buyer_tier")]
+        draw.dots(ax, series, "seller", [f"{one.label} sells" for one in draw.by_tier(results, rows, "seller_tier")])
+        draw.label_axis(ax, "x", label, unit, signed=column == "item_premium_cents")
     return ax
 
 
-def surplus(results: RunAnalysis, ax: "Axes | None" = None) -> "Axes":
+def surplus(results: RunAnalysis, ax: "draw.Axes | None" = None) -> "draw.Axes":
     """The distribution of surplus over each tier's people, in the markets where tiers meet if there are any."""
-    with canvas(results, ax, "What each person gained", intervals=False) as ax:
-        people = need(results.surplus(), "No market has been run.")
+    with draw.canvas(results, ax, "What each person gained", intervals=False) as ax:
+        people = draw.need(results.surplus(), "No market has been run.")
         mixed = people.filter(col("tier").n_unique().over("market") > 1)
-        for tier, rows, style in by_tier(results, mixed if mixed.height else people):
-            ordered = values(rows["surplus_cents"].sort()) / 100
+        for tier, rows, style in draw.by_tier(results, mixed if mixed.height else people):
+            ordered = draw.values(rows["surplus_cents"].sort()) / 100
             shown = sorted({*range(0, rows.height, max(1, rows.height // 500)), rows.height - 1})
             shares = [0, *((place + 1) / rows.height for place in shown)]
-            ax.step(ordered[[0, *shown]], shares, where="post", label=legend_label(tier), markevery=0.15, ms=4, **style)
-        label_axis(ax, "x", "A person's surplus", "dollars", signed=True)
-        label_axis(ax, "y", "People with at most this", "share")
+            ax.step(
+                ordered[[0, *shown]], shares, where="post", label=draw.legend_label(tier), markevery=0.15, ms=4, **style
+            )
+        draw.label_axis(ax, "x", "A person's surplus", "dollars", signed=True)
+        draw.label_axis(ax, "y", "People with at most this", "share")
     return ax

@@ -19,7 +19,7 @@ from marketsim.analysis.run import RunAnalysis
 from marketsim.core.errors import InputError
 from marketsim.core.text import count, printable
 from marketsim.present.notices import notices
-from marketsim.present.plots.canvas import COLOURS
+from marketsim.present.plots import draw
 from marketsim.present.section import Finding, Section
 from marketsim.present.sections import sections_of
 from marketsim.present.table import Table
@@ -49,7 +49,7 @@ def render(results: RunAnalysis) -> str:
         notices=notices(results),
         findings=sorted(findings, key=lambda pair: not pair[1].primary),
         parts=parts,
-        colours=COLOURS,
+        colours=draw.COLOURS,
         script_hash=b64encode(sha256(str(templates.globals["script"]).encode()).digest()).decode(),
     )
 

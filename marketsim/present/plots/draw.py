@@ -14,7 +14,7 @@ from marketsim.core.errors import InputError, suggest
 from marketsim.core.text import count, listed, printable, setting
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+    from matplotlib.axes import Axes as Axes  # other modules name it as draw.Axes, and so need not import Matplotlib
 
 
 SIZE = (5.4, 3.8)  # inches
