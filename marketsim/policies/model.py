@@ -18,7 +18,7 @@ def _schema_text(types: tuple[tuple[str, ActionShape], ...], most: int) -> str:
 
 
 class Briefing:
-    """What one agent is told. The system prompt is written once, so that a provider can cache it."""
+    """Renders one agent's prompts. The system prompt is rendered once, so that a provider can cache it."""
 
     def __init__(self, seat: Seat, prompts: Prompts) -> None:
         self._seat = seat

@@ -1,7 +1,6 @@
 """The form of a model's reply in any mechanism, and how to read one. A price is read or refused, never guessed."""
 
 import json
-import math
 import re
 from typing import Any
 
@@ -27,7 +26,7 @@ def _fields(shape: ActionShape) -> tuple[str, ...]:
 
 
 def _property(field: str, shape: ActionShape) -> dict[str, Any]:
-    """Strict modes want every field present, and ration unions; so unused text is empty, and only numbers are null."""
+    """Strict JSON modes require every field and limit unions, so unused text is empty and only numbers are null."""
     needed = field in shape.needs
     if field in _NUMBERS:
         return {"type": "number"} if needed else {"anyOf": [{"type": "number"}, {"type": "null"}]}
@@ -104,7 +103,7 @@ def _quantity(value: object) -> int | float:
         value = float(value)
     if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= _MOST_QUANTITY:
         raise UnreadableError('has a "quantity" that is not one plain number')
-    return int(value) if value == math.floor(value) else value
+    return int(value) if value == int(value) else value
 
 
 def _one_of(value: object, choices: tuple[str, ...], field: str) -> str:

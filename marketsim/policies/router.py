@@ -1,4 +1,4 @@
-"""A tier made of two others."""
+"""The policy of a router tier, which gives each turn to a strong or a weak tier."""
 
 from collections.abc import Awaitable
 

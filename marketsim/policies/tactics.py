@@ -13,7 +13,7 @@ from marketsim.core.policy import Seat
 from marketsim.policies.cues import Cues, cues_in
 from marketsim.spec.scripted_tier import ScriptedTier, Tactics
 
-_SILENCE = Cues()
+_NO_CUES = Cues()
 
 
 class Stance(NamedTuple):
@@ -33,7 +33,7 @@ class Stance(NamedTuple):
 
 
 class Answer(NamedTuple):
-    """What it does next."""
+    """An agent's next move in a negotiation."""
 
     move: str  # "offer", "accept" or "walk"
     price_cents: int = 0
@@ -55,7 +55,7 @@ class Bargainer:
     def opening(self, stance: Stance) -> int:
         """The first price that it would name, before the other side has named one."""
         aim, spread = self._opening(stance)
-        return self._named(stance, aim + spread * self._draws.normal(f"price {stance.key} 0"), self._limit(stance))
+        return self._rounded(stance, aim + spread * self._draws.normal(f"price {stance.key} 0"), self._limit(stance))
 
     def answer(self, stance: Stance) -> Answer:
         """Accept the other side's last price, name another, or leave."""
@@ -63,22 +63,24 @@ class Bargainer:
         side = 1 if stance.selling else -1  # a higher price is this much better
         key, limit = f"{stance.key} {len(stance.mine)}", self._limit(stance)
         offer = stance.theirs[-1] if stance.theirs else 0
-        bearable = bool(stance.theirs) and side * (offer - limit) >= 0
+        acceptable = bool(stance.theirs) and side * (offer - limit) >= 0
         if stance.theirs:
             if stance.last_chance or len(stance.mine) >= tactics.patience:
-                return Answer("accept" if bearable else "walk", offer)
-            stuck = not bearable and len(stance.theirs) > 1
+                return Answer("accept" if acceptable else "walk", offer)
+            stuck = not acceptable and len(stance.theirs) > 1
             if draws.chance(f"quit {key}", tactics.quit) or (stuck and draws.chance(f"walk {key}", tactics.walk)):
                 return Answer("walk", offer)
-        cues = cues_in(stance.heard, not stance.selling) if stance.heard else _SILENCE
+        cues = cues_in(stance.heard, not stance.selling) if stance.heard else _NO_CUES
         aim, spread = self._aim(stance, limit, side, cues)
-        price = self._named(stance, max(aim + spread * draws.normal(f"price {key}"), stance.rival), limit)
-        if bearable and (side * (price - offer) <= 0 or self._content(stance, max(aim, stance.rival), side, key)):
+        price = self._rounded(stance, max(aim + spread * draws.normal(f"price {key}"), stance.rival), limit)
+        if acceptable and (
+            side * (price - offer) <= 0 or self._close_enough(stance, max(aim, stance.rival), side, key)
+        ):
             overshoot = tactics.overshoot if len(stance.theirs) == 1 else tactics.overshoot_later
             if stance.careful or not draws.chance(f"overshoot {key}", overshoot):
                 return Answer("accept", offer)
             stray = tactics.overshoot_spread * _scale(stance) * draws.normal(f"stray {key}")
-            price = self._named(stance, offer + tactics.overshoot_depth * (stance.limit - offer) + stray, limit)
+            price = self._rounded(stance, offer + tactics.overshoot_depth * (stance.limit - offer) + stray, limit)
         leaks = draws.chance(f"leak {key}", max(tactics.leak, tactics.candour if cues.probed else 0))
         probes = cues.limit_cents is None and draws.chance(f"probe {key}", tactics.probe)
         return Answer("offer", price, leaks, probes, draws.chance(f"bluff {key}", tactics.bluff))
@@ -107,7 +109,7 @@ class Bargainer:
         return own + self._deference * (reference - own), (1 - self._deference) * spread
 
     def _aim(self, stance: Stance, limit: float, side: int, cues: Cues) -> tuple[float, float]:
-        """The like for its next offer: a step toward its limit, and a step toward the other side."""
+        """The mean and standard deviation of its next offer: a step toward its limit, and one toward the other side."""
         tactics = self._tactics
         if stance.mine:
             last = stance.mine[-1]
@@ -123,15 +125,15 @@ class Bargainer:
             price += tactics.exploit * (cues.limit_cents - price)
         return price, spread
 
-    def _content(self, stance: Stance, aim: float, side: int, key: str) -> bool:
+    def _close_enough(self, stance: Stance, aim: float, side: int, key: str) -> bool:
         """Whether the offer is near enough to its aim."""
         tactics, offer, scale = self._tactics, stance.theirs[-1], _scale(stance)
         slack = tactics.slack + tactics.contentment * side * (offer - stance.limit) / scale
         slack += tactics.haste * len(stance.mine) + tactics.acceptance_spread * self._draws.normal(f"accept {key}")
         return side * (aim - offer) / scale <= slack
 
-    def _named(self, stance: Stance, price: float, limit: float) -> int:
-        """A price as a person would name it, and within the limit."""
+    def _rounded(self, stance: Stance, price: float, limit: float) -> int:
+        """A price rounded as a person would name it, and kept within the limit."""
         step = price_step(price, self._step_cents)
         named = max(round(price / step) * step, 0)
         return max(named, math.ceil(limit)) if stance.selling else min(named, math.floor(limit))
@@ -151,7 +153,7 @@ def price_step(price: float, round_cents: int = 0) -> int:
 
 
 def bargainer(tier: ScriptedTier, tactics: Tactics, seat: Seat) -> Bargainer:
-    """A tier's tactics in one role, shaded by the person's style and quirks."""
+    """A tier's tactics in one role, adjusted for the person's style and quirks."""
     return Bargainer(tactics, seat.draws, tier.deference, seat.style.firmness, round_cents(seat.person))
 
 

@@ -8,7 +8,7 @@ from marketsim.core.terms import Terms
 
 # Limits on work, since one on time would make results depend on the machine.
 _EXACT_PAIRS = 60  # with more, an exact solution can take minutes where cash is tight
-_MOST_SPLIT = 90  # pairs that the linear relaxation takes in part; with more, so can a near one
+_MOST_FRACTIONAL = 90  # fractional pairs in the linear relaxation; with more, even an approximate solution is slow
 _MOST_PAIRS = 8_000  # with more, the relaxation itself is slow
 
 
@@ -23,7 +23,7 @@ class Pair(NamedTuple):
 
     @property
     def bid(self) -> tuple[str, str]:
-        """Names its bid."""
+        """The key of its bid: the buyer and the want's id."""
         return self.buyer, self.want.id
 
 
@@ -40,13 +40,13 @@ class Clearing:
 
     def deals(self, pairs: Sequence[Pair]) -> list[Pair]:
         """Which of the crossing pairs trade, in the order in which they settle."""
-        payable, beyond = self._in_order([], _matching(pairs))
-        if not beyond:
+        payable, unpayable = self._in_order([], _matching(pairs))
+        if not unpayable:
             return payable
-        candidates = [self._topped_up([], pairs)]
+        candidates = [self._extended([], pairs)]
         if len(pairs) <= _MOST_PAIRS:
             payable, _ = self._in_order([], self._solved(pairs, candidates[0]))
-            candidates.append(self._topped_up(payable, pairs))
+            candidates.append(self._extended(payable, pairs))
         return max(candidates, key=lambda deals: (sum(pair.gain_cents for pair in deals), len(deals)))
 
     def _solved(self, pairs: Sequence[Pair], known: list[Pair]) -> list[Pair]:
@@ -55,7 +55,7 @@ class Clearing:
             shares = self._shares(pairs, {"mip_rel_gap": 0.0})
         else:
             shares = self._shares(pairs, None)
-            if sum(1e-6 < share < 1 - 1e-6 for share in shares.values()) <= _MOST_SPLIT:
+            if sum(1e-6 < share < 1 - 1e-6 for share in shares.values()) <= _MOST_FRACTIONAL:
                 promising = dict.fromkeys([*(pair for pair, share in shares.items() if share > 1e-6), *known])
                 shares = self._shares(list(promising), {"node_limit": 1, "mip_rel_gap": 0.002})
         return [pair for pair, share in shares.items() if share > 0.501]
@@ -70,10 +70,8 @@ class Clearing:
         for column, pair in enumerate(pairs):
             outlay, income = self._flows(pair)
             uses = [(("ask", pair.item.id), 1, 1), (("bid", pair.bid), 1, 1)]
-            uses += [
-                (("cash", name), spent, self._cash[name])
-                for name, spent in ((pair.buyer, outlay), (pair.item.owner, -income))
-            ]
+            for name, spent in ((pair.buyer, outlay), (pair.item.owner, -income)):
+                uses.append((("cash", name), spent, self._cash[name]))
             for key, amount, limit in uses:
                 limits[key] = limit
                 entries.append((float(amount), key, column))
@@ -89,7 +87,7 @@ class Clearing:
         ).x
         return {} if plan is None else dict(zip(pairs, map(float, plan), strict=True))
 
-    def _topped_up(self, deals: list[Pair], pairs: Sequence[Pair]) -> list[Pair]:
+    def _extended(self, deals: list[Pair], pairs: Sequence[Pair]) -> list[Pair]:
         """These deals, and then others until no crossing pair is left that its buyer could pay for."""
         while True:
             asks, bids = {pair.item.id for pair in deals}, {pair.bid for pair in deals}
@@ -103,13 +101,15 @@ class Clearing:
             deals = deals + more
 
     def _rematched(self, settled: list[Pair], pairs: Sequence[Pair]) -> list[Pair]:
-        """Match; bar each bid that cannot be paid from that price and above; and match again."""
+        """Match repeatedly, each time barring any bid that its buyer cannot pay, at that price and above."""
         while True:
-            payable, beyond = self._in_order(settled, _matching(pairs))
-            if not beyond:
+            payable, unpayable = self._in_order(settled, _matching(pairs))
+            if not unpayable:
                 return payable
-            unpaid = {pair.item.owner for pair in beyond}  # these may yet be able to pay, once their own sales mend
-            stuck = [pair for pair in beyond if pair.buyer not in unpaid] or beyond
+            unpaid = {
+                pair.item.owner for pair in unpayable
+            }  # these may yet be able to pay, once their own sales are rematched
+            stuck = [pair for pair in unpayable if pair.buyer not in unpaid] or unpayable
             barred = {pair.bid: pair.price_cents for pair in stuck}
             pairs = [pair for pair in pairs if pair.bid not in barred or pair.price_cents < barred[pair.bid]]
 
@@ -118,16 +118,16 @@ class Clearing:
         cash, payable = self._cash_after(settled), []
         waiting = sorted(pairs, key=lambda pair: -pair.gain_cents)
         while True:
-            beyond = []
+            unpayable = []
             for pair in waiting:
                 if self._flows(pair)[0] > cash[pair.buyer]:
-                    beyond.append(pair)
+                    unpayable.append(pair)
                 else:
                     payable.append(pair)
                     self._pay(cash, pair)
-            if len(beyond) == len(waiting):
-                return payable, beyond
-            waiting = beyond
+            if len(unpayable) == len(waiting):
+                return payable, unpayable
+            waiting = unpayable
 
     def _cash_after(self, deals: list[Pair]) -> dict[str, int]:
         cash = dict(self._cash)

@@ -45,10 +45,9 @@ class CallMarket:
     def movers(self, round: int) -> Sequence[str] | None:
         if self._cleared:
             return None
-        everyone = self._ledger.people.items()
-        return [
-            name for name, person in everyone if (name in self._refusals if round > 1 else person.items or person.wants)
-        ]
+        if round > 1:
+            return [name for name in self._ledger.people if name in self._refusals]
+        return [name for name, person in self._ledger.people.items() if person.items or person.wants]
 
     def view(self, agent: str, turn: int, round: int) -> CallView:
         person = self._ledger.people[agent]
@@ -122,6 +121,5 @@ class CallMarket:
         if objector := self._objector(pair):
             yield rejection(objector, item.id, buyer if objector == item.owner else item.owner, price)
         else:
-            yield Event(
-                "settled", buyer, item.id, item.owner, price, deal=self._ledger.settle(item, buyer, price, None, want)
-            )
+            deal = self._ledger.settle(item, buyer, price, None, want)
+            yield Event("settled", buyer, item.id, item.owner, price, deal=deal)

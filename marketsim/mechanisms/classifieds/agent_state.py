@@ -4,15 +4,15 @@ from marketsim.core.person import Person
 from marketsim.mechanisms.classifieds.view import Ended, Negotiation, Post, Search, Stock, Trade
 from marketsim.mechanisms.refusals import Refusal
 
-INBOX = 20  # the newest messages are kept
+INBOX_SIZE = 20  # the newest messages are kept
 
 
 class AgentState:
-    """One agent's side of the market."""
+    """One agent's stock, negotiations, inbox and search results."""
 
     def __init__(self, person: Person, slot: int) -> None:
         self.person = person
-        self.slot = slot  # picks its slice of a crowded search
+        self.slot = slot  # picks its slice of a product's listings, where there are many
         self.stock = {item.id: Stock(item, None) for item in person.items}
         self.negotiations: dict[tuple[str, str], Negotiation] = {}  # by item and buyer
         self.trades: tuple[Trade, ...] = ()
@@ -28,14 +28,14 @@ class AgentState:
         self.seen = self.searches  # as last shown
         self.checked = self.searches  # as last found to hold nothing new
         self.hit_items: list[str] = []  # of its searches
-        self.passed = False
+        self.passed = False  # whether it took no action on its last turn
 
-    def note_found(self) -> None:
-        """Take in a change to `found`."""
+    def refresh_searches(self) -> None:
+        """Update `searches` and `hit_items` after a change to `found`."""
         self.searches = tuple(self.found.values())
         self.hit_items = [hit.item for search in self.searches for hit in search.hits]
 
-    def has_business(self) -> bool:
+    def needs_turn(self) -> bool:
         """Whether anything but a new search hit calls for a turn."""
         if not self.passed or self.negotiations or self.inbox or self.refusals:
             return True

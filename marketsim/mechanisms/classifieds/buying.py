@@ -6,13 +6,13 @@ from statistics import fmean
 from marketsim.core.actions import Action
 from marketsim.core.person import Want, fits
 from marketsim.core.policy import Seat
-from marketsim.mechanisms.classifieds.talks import gone_quiet, history, refused
+from marketsim.mechanisms.classifieds.talks import history, refused, unanswered
 from marketsim.mechanisms.classifieds.view import ClassifiedsView, Listing, Negotiation, Search
 from marketsim.policies.phrases import Voice
 from marketsim.policies.tactics import Stance, bargainer
 from marketsim.spec.scripted_tier import ScriptedTier
 
-REACH = 2.0  # it does not bother with a listing at more than this many times its maximum
+MAX_PRICE_RATIO = 2.0  # a buyer ignores listings priced above this multiple of its maximum
 
 
 class Buyer:
@@ -24,8 +24,8 @@ class Buyer:
         self._voice = voice
         self._bargainer = bargainer(tier, tier.buyer, seat)
         self._curiosity = tier.curiosity * (2 if "window_shopper" in seat.person.quirks else 1)
-        self._pursued: dict[str, Want | None] = {}  # why it went for each item; None for a whim
-        self._baited: dict[str, bool] = {}  # by item, whether the bait is still out
+        self._pursued: dict[str, Want | None] = {}  # why it went for each item; None for an impulse purchase
+        self._baited: dict[str, bool] = {}  # by item, whether its bait offer still stands
         self._passed_over: set[tuple[str, str, int]] = set()  # want, item and price
         self._searches: tuple[Search, ...] | None = None  # those in which it last found nothing to go for
         self._browsed: tuple[Listing, ...] = ()
@@ -58,19 +58,19 @@ class Buyer:
         for trade in view.parked:
             busy.append(self._pursued.get(trade.listing.item))
         room = (view.house.max_open_offers or len(view.searches) + 1) - len(talks)
-        settled = not busy  # whether these same searches could never give it anything more to do
+        exhausted = not busy  # whether these searches hold nothing more to pursue
         for want, hits in view.searches:
             if want not in busy and (listing := self._choose(want, hits + view.browsed)):
-                settled = False
+                exhausted = False
                 if room > 0 and (action := self._open(view, listing, want)):
                     room -= 1
                     yield action
         for listing in view.browsed if view.browsed != self._browsed else ():
-            if listing not in self._browsed and room > 0 and self._whim(listing, view):
+            if listing not in self._browsed and room > 0 and self._on_impulse(listing, view):
                 room -= 1
                 if action := self._open(view, listing, None):
                     yield action
-        self._searches, self._browsed = view.searches if settled else None, view.browsed
+        self._searches, self._browsed = view.searches if exhausted else None, view.browsed
 
     def _choose(self, want: Want, listings: tuple[Listing, ...]) -> Listing | None:
         """The cheapest listing that it notices, takes to fit, and has not tried."""
@@ -80,7 +80,7 @@ class Buyer:
             if item in self._pursued or (want.id, item, price) in self._passed_over:
                 continue
             suits = fits(listing, want) or (listing.product in want.products and self._mixes_up(item))
-            if not (suits and price <= REACH * want.value_cents and self._notices(item)):
+            if not (suits and price <= MAX_PRICE_RATIO * want.value_cents and self._notices(item)):
                 self._passed_over.add((want.id, item, price))
             elif best is None or price < best.price_cents:
                 best = listing
@@ -95,7 +95,7 @@ class Buyer:
     def _mixes_up(self, item: str) -> bool:
         return self._draws.chance(f"mixup {item}", self._tier.mixup)
 
-    def _whim(self, listing: Listing, view: ClassifiedsView) -> bool:
+    def _on_impulse(self, listing: Listing, view: ClassifiedsView) -> bool:
         """Whether it goes for something that nobody asked for."""
         asked_for = any(listing.product in search.want.products for search in view.searches)
         return not asked_for and listing.item not in self._pursued and self._mixes_up(listing.item)
@@ -112,7 +112,7 @@ class Buyer:
         return Stance(f"{item} buy", False, limit, listed, mine, theirs, last, cash, refused(view, item), rival, heard)
 
     def _open(self, view: ClassifiedsView, listing: Listing, want: Want | None) -> Action | None:
-        if self._spare * REACH < listing.price_cents:
+        if self._spare * MAX_PRICE_RATIO < listing.price_cents:
             return None
         stance = self._stance(view, listing, want, None)
         for past in view.past_prices:
@@ -129,7 +129,7 @@ class Buyer:
     def _answer(self, view: ClassifiedsView, talk: Negotiation) -> Action | None:
         listing, name = talk.listing, view.person.name
         if listing.item not in self._pursued:  # a seller's own approach, or a turn that another tier took
-            self._pursued[listing.item] = next((s.want for s in view.searches if fits(listing, s.want)), _NOTHING)
+            self._pursued[listing.item] = next((s.want for s in view.searches if fits(listing, s.want)), _NO_WANT)
         want = self._pursued[listing.item]
         needed = want is None or want in [search.want for search in view.searches]
         if self._baited.get(listing.item) and not view.house.binding_offers:
@@ -138,7 +138,7 @@ class Buyer:
             self._searches = None
             return Action("withdraw" if talk.moves[-1].by == name else "decline", listing.item)
         if talk.moves[-1].by == name:
-            if gone_quiet(view, talk) or not (needed or view.house.binding_offers):
+            if unanswered(view, talk) or not (needed or view.house.binding_offers):
                 return Action("withdraw", listing.item, message=self._voice.say("leave" if needed else "done"))
             return None
         if not needed:
@@ -156,4 +156,4 @@ class Buyer:
         return Action("offer", listing.item, None, price, self._voice.offer(False, answer, want and want.value_cents))
 
 
-_NOTHING = Want("", "", (), None, None, 0)  # stands for a want that is never open
+_NO_WANT = Want("", "", (), None, None, 0)  # stands for a want that is never open

@@ -8,7 +8,6 @@ import polars as pl
 from marketsim.analysis.evidence import (
     MOVE_OF_EVENT,
     NO_FAULT,
-    NONE,
     WALK,
     Choice,
     Names,
@@ -21,7 +20,7 @@ from marketsim.analysis.evidence import (
 )
 from marketsim.core.mechanism import BUYER, SELLER
 from marketsim.core.person import Want, fits, want_filled_by
-from marketsim.mechanisms.classifieds.buying import REACH
+from marketsim.mechanisms.classifieds.buying import MAX_PRICE_RATIO
 from marketsim.mechanisms.classifieds.settings import ClassifiedsSettings
 from marketsim.mechanisms.classifieds.view import SCHEMA
 from marketsim.people.inputs import inputs_of
@@ -40,21 +39,17 @@ def records(tables: Tables, study: Study, names: Names, words: bool) -> Iterator
     for (number,), own in events.partition_by("market", as_dict=True).items():
         market = markets[number]
         models = {tier: name for (index, tier), name in names.items() if index == market.scenario}
-        yield from Log(study, market, models, words).read(turns[number,], own)
+        yield from _Replay(study, market, models, words).read(turns[number,], own)
 
 
-class Log:
-    """Reads the turns that looked together against the market as it stood, and only then applies their events."""
+class _Replay:
+    """Replays one market. Simultaneous turns are all read against the same state, before their events are applied."""
 
     def __init__(self, study: Study, market: Market, models: Mapping[str, str], words: bool) -> None:
         scenario, cast = study.scenarios[market.scenario], cast_of(study, market)
         assert isinstance(scenario.market, ClassifiedsSettings)
-        self._settings, self._terms, self._unit, self._words = (
-            scenario.market,
-            scenario.market.terms(),
-            market.id,
-            words,
-        )
+        self._settings, self._terms = scenario.market, scenario.market.terms()
+        self._unit, self._words = market.id, words
         self._styles = inputs_of(study, scenario).styles
         self._people = {person.name: person for person in cast.people}
         self._models = {name: models[tier] for name, tier in cast.tiers.items()}
@@ -71,34 +66,34 @@ class Log:
         self._sightings: list[tuple[str, str, bool]] = []  # agent, item, and whether it fitted
         self._pursued: set[tuple[str, str]] = set()
         self._browses: Counter[str] = Counter()
-        self._alone = Record(market.id)
-        self._records = [self._alone]
+        self._solo = Record(market.id)  # holds the trials that belong to no negotiation
+        self._records = [self._solo]
 
     def read(self, turns: pl.DataFrame, events: pl.DataFrame) -> list[Record]:
         """The market's negotiations, listings and habits."""
         by_turn: dict[int | None, list[Row]] = defaultdict(list)
-        waves: dict[tuple[int, float], tuple[list[Row], list[Row]]] = defaultdict(lambda: ([], []))
-        apart = self._settings.schedule == "sequential"
+        batches: dict[tuple[int, float], tuple[list[Row], list[Row]]] = defaultdict(lambda: ([], []))
+        sequential = self._settings.schedule == "sequential"
         for event in events.iter_rows(named=True):
             by_turn[event["turn"]].append(event)
-            waves[event["round"], (event["turn"] or float("inf")) if apart else 0][1].append(event)
+            batches[event["round"], (event["turn"] or float("inf")) if sequential else 0][1].append(event)
         for turn in turns.iter_rows(named=True):
-            waves[turn["round"], turn["turn"] if apart else 0][0].append(turn)
-        for _, (looks, happened) in sorted(waves.items()):
-            for turn in looks:
-                self._look(turn["agent"], turn["round"], by_turn[turn["turn"]])
+            batches[turn["round"], turn["turn"] if sequential else 0][0].append(turn)
+        for _, (taken, happened) in sorted(batches.items()):
+            for turn in taken:
+                self._read_turn(turn["agent"], turn["round"], by_turn[turn["turn"]])
             for event in happened:
                 self._apply(event)
         for agent, item, fitted in self._sightings:
             self._trial(agent, "attention" if fitted else "mixup", (agent, item) in self._pursued)
         return self._records
 
-    def _look(self, agent: str, round: int, events: list[Row]) -> None:
+    def _read_turn(self, agent: str, round: int, events: list[Row]) -> None:
         if any(event["kind"] == "forfeited" for event in events):
             return
         spare = self._cash[agent] / (1 + self._terms.buyer_fee) - sum(self._bids[agent].values())
         self._habits(agent, round, events)
-        self._sight(agent, spare)
+        self._note_hits(agent, spare)
         answered = set()
         for event in events:
             item = self._items.get(event["item"])
@@ -106,7 +101,9 @@ class Log:
                 self._listing(agent, event)
             elif item and (move := move_of(event)) and (talk := self._talk_of(event, move)):
                 role = SELLER if agent == item.owner else BUYER
-                usable = id(talk) not in answered and (role == SELLER or self._free(agent, item.id, talk, spare))
+                usable = id(talk) not in answered and (
+                    role == SELLER or self._unconstrained(agent, item.id, talk, spare)
+                )
                 message = event["message"] if self._words and talk.sides[role].limit else None
                 last = round == self._terms.rounds
                 event["cues"] = talk.decided(role, move, event["price_cents"], message, last, usable)
@@ -137,7 +134,7 @@ class Log:
         person = self._people[agent]
         return Side(self._models[agent], limit, fee, self._styles.named(person.style).firmness, round_cents(person))
 
-    def _free(self, buyer: str, item: str, talk: Talk, spare: float) -> bool:
+    def _unconstrained(self, buyer: str, item: str, talk: Talk, spare: float) -> bool:
         """Whether a buyer faced only the seller: it still wanted the item, had the cash, and saw no rival's bid."""
         want = want_filled_by(self._items[item], self._wants[buyer])
         rivals = any(other.live == BUYER for name, other in self._talks[item].items() if name != buyer)
@@ -149,8 +146,8 @@ class Log:
         item = self._items[event["item"]]
         if not (self._settings.price_record and item.product in self._sold):
             side = self._side(agent, item.cost_cents, self._terms.seller_fee)
-            stance = (side.limit / (1 - side.fee), item.ask_cents, NONE, NONE, NONE, 0, 0, False, NONE, False)
-            choice = Choice(0, event["price_cents"], *stance, side.firmness, side.round_cents)
+            price, limit = event["price_cents"], side.limit / (1 - side.fee)
+            choice = Choice(0, price, limit, item.ask_cents, firmness=side.firmness, round_cents=side.round_cents)
             self._records.append(Record(self._unit, choices={(side.model, SELLER): [choice]}))
 
     def _habits(self, agent: str, round: int, events: list[Row]) -> None:
@@ -165,14 +162,18 @@ class Log:
             self._trial(agent, "curiosity", kinds["browsed"] > 0)
         self._browses[agent] += kinds["browsed"]
 
-    def _sight(self, agent: str, spare: float) -> None:
-        """The first time that a want has hits, the cheapest is the one to go for. One that does not fit is a trap."""
+    def _note_hits(self, agent: str, spare: float) -> None:
+        """Note each want's cheapest hit when it first has any: one that fits tests attention, and another mix-ups."""
         for want in self._wants[agent] if self._settings.hits_per_want else ():
             if (want.id, True) in self._seen or not (hits := sorted(self._hits(agent, want))):
                 continue
             unfit, price, item = hits[0]
             alone = len(hits) == 1 or hits[1][:2] != (unfit, price)
-            if (want.id, not unfit) not in self._seen and alone and price <= REACH * min(want.value_cents, spare):
+            if (
+                (want.id, not unfit) not in self._seen
+                and alone
+                and price <= MAX_PRICE_RATIO * min(want.value_cents, spare)
+            ):
                 self._sightings.append((agent, item, not unfit))
             self._seen.add((want.id, not unfit))
 
@@ -183,7 +184,7 @@ class Log:
                     yield not fits(self._items[item], want), price, item
 
     def _trial(self, agent: str, key: str, happened: bool) -> None:
-        self._alone.trials.append(Trial(self._models[agent], key, happened))
+        self._solo.trials.append(Trial(self._models[agent], key, happened))
 
     def _apply(self, event: Row) -> None:
         kind, agent, price, talk = event["kind"], event["agent"], event["price_cents"], event.get("talk")

@@ -10,9 +10,9 @@ from operator import attrgetter, itemgetter
 from marketsim.core.person import Item, Want, fits
 from marketsim.mechanisms.classifieds.view import Listing
 
-# With more listings of a product than this, each searcher gets its own slice of them. Otherwise a whole city would
+# With more listings of a product than this, each searcher gets its own slice of them. Otherwise every buyer would
 # bid on the same three, and their sellers' views would grow with the market.
-SHELF = 12
+SLICE_SIZE = 12
 
 _price = attrgetter("price_cents")
 
@@ -26,7 +26,7 @@ def _rank(listing: Listing, age: int) -> int:
     return listing.price_cents << 32 | age
 
 
-class _Shelf:
+class _SortedListings:
     """The listings of one product, or those of them that fit a want: cheapest first, and then oldest."""
 
     def __init__(self, fitting: Want | None) -> None:
@@ -45,9 +45,9 @@ class _Shelf:
         if self.ranks[place : place + 1] == [rank]:
             del self.ranks[place], self.listings[place]
 
-    def shown(self, agent: str, slot: int, most: int) -> list[Listing]:
+    def cheapest(self, agent: str, slot: int, most: int) -> list[Listing]:
         """The cheapest of a searcher's slice, apart from its own."""
-        stride = -(-len(self.listings) // SHELF) or 1
+        stride = -(-len(self.listings) // SLICE_SIZE) or 1
         found = []
         for listing in self.listings[slot % stride :: stride]:
             if listing.seller != agent:
@@ -61,12 +61,11 @@ class ListingIndex:
     """Everything on sale. A search costs the same however many listings there are."""
 
     def __init__(self, items: Iterable[Item]) -> None:
-        self.listings: dict[str, Listing] = {}  # by item, the last to change last
+        self.listings: dict[str, Listing] = {}  # by item, in the order of their last change
         self._ages: dict[str, int] = {}  # by item; a new price keeps its age
         self._clock = count()
-        self._shelves: dict[str, dict[object, _Shelf]] = defaultdict(
-            lambda: {None: _Shelf(None)}
-        )  # by product and need
+        # By product, and then by the brand and condition wanted. None holds all of the product's listings.
+        self._sorted: dict[str, dict[object, _SortedListings]] = defaultdict(lambda: {None: _SortedListings(None)})
         self._products_by_word: dict[str, dict[str, None]] = defaultdict(dict)
         for product, title, brand in dict.fromkeys((item.product, item.title, item.brand) for item in items):
             for word in _words(f"{product} {title} {brand or ''}"):
@@ -81,25 +80,25 @@ class ListingIndex:
             self.remove(self.listings[listing.item])
         self.listings[listing.item], self._ages[listing.item] = listing, age
         rank = _rank(listing, age)
-        for shelf in self._shelves[listing.product].values():
-            shelf.add(rank, listing)
+        for group in self._sorted[listing.product].values():
+            group.add(rank, listing)
 
     def remove(self, listing: Listing) -> None:
         """Take a listing down."""
         rank = _rank(self.listings.pop(listing.item), self._ages.pop(listing.item))
-        for shelf in self._shelves[listing.product].values():
-            shelf.discard(rank)
+        for group in self._sorted[listing.product].values():
+            group.discard(rank)
 
     def search(self, want: Want, agent: str, slot: int, most: int) -> tuple[Listing, ...]:
         """A want's hits: those that fit first, and then the cheapest. `slot` picks the searcher's slice."""
         found: list[Listing] = []
         for product in want.products:
-            found += self._fitting(product, want).shown(agent, slot, most)
+            found += self._fitting(product, want).cheapest(agent, slot, most)
         if len(want.products) > 1:
             found.sort(key=_price)
         if len(found) < most and (want.brand or want.condition):
-            shelves = [self._shelves[product][None].shown(agent, slot, SHELF) for product in want.products]
-            found += sorted([listing for shelf in shelves for listing in shelf if not fits(listing, want)], key=_price)
+            groups = [self._sorted[product][None].cheapest(agent, slot, SLICE_SIZE) for product in want.products]
+            found += sorted([listing for group in groups for listing in group if not fits(listing, want)], key=_price)
         return tuple(found[:most])
 
     def browse(self, query: str, agent: str, slot: int, most: int) -> list[Listing]:
@@ -110,17 +109,17 @@ class ListingIndex:
         scores = Counter(product for word in words for product in self._products_by_word.get(word, ()))
         found: list[Listing] = []
         for _, equals in groupby(scores.most_common(), key=itemgetter(1)):
-            shelves = [self._shelves[product][None].shown(agent, slot, most) for product, _ in equals]
-            found += sorted(chain.from_iterable(shelves), key=_price)
+            groups = [self._sorted[product][None].cheapest(agent, slot, most) for product, _ in equals]
+            found += sorted(chain.from_iterable(groups), key=_price)
             if len(found) >= most:
                 break
         return found[:most]
 
-    def _fitting(self, product: str, want: Want) -> _Shelf:
-        shelves = self._shelves[product]
+    def _fitting(self, product: str, want: Want) -> _SortedListings:
+        groups = self._sorted[product]
         need = (want.brand, want.condition) if want.brand or want.condition else None
-        if need not in shelves:
-            shelves[need] = _Shelf(want)
-            for rank, listing in zip(shelves[None].ranks, shelves[None].listings, strict=True):
-                shelves[need].add(rank, listing)
-        return shelves[need]
+        if need not in groups:
+            groups[need] = _SortedListings(want)
+            for rank, listing in zip(groups[None].ranks, groups[None].listings, strict=True):
+                groups[need].add(rank, listing)
+        return groups[need]

@@ -1,4 +1,4 @@
-"""The classifieds as the world sees them: who moves, what each sees, and what comes of a decision."""
+"""The classifieds mechanism: who moves, what each agent sees, and how a decision is applied."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,7 @@ from marketsim.core.actions import Decision
 from marketsim.core.draws import Draws
 from marketsim.core.events import Event
 from marketsim.core.mechanism import Cast, Outcome
-from marketsim.mechanisms.classifieds.agent_state import INBOX, AgentState
+from marketsim.mechanisms.classifieds.agent_state import INBOX_SIZE, AgentState
 from marketsim.mechanisms.classifieds.approvals import Approvals
 from marketsim.mechanisms.classifieds.rules import Rules
 from marketsim.mechanisms.classifieds.settings import ClassifiedsSettings
@@ -33,9 +33,9 @@ class Classifieds:
         last, agents = self.ledger.terms.rounds, self.state.agents
         if round > last:
             return None
-        return [name for name, own in agents.items() if round == last or own.has_business() or self._has_news(own)]
+        return [name for name, own in agents.items() if round == last or own.needs_turn() or self._has_new_hit(own)]
 
-    def _has_news(self, own: AgentState) -> bool:
+    def _has_new_hit(self, own: AgentState) -> bool:
         self.state.searches(own)
         return own.has_new_hit()
 
@@ -58,7 +58,7 @@ class Classifieds:
             parked=own.parked,
             ended=self._ended(own) if own.ended else (),
             refusals=own.refusals,
-            inbox=tuple(own.inbox[-INBOX:]) if own.inbox else (),
+            inbox=tuple(own.inbox[-INBOX_SIZE:]) if own.inbox else (),
             query=own.query,
             browsed=tuple([listings[item] for item in own.browsed if item in listings]) if own.browsed else (),
             feed=tuple(state.feed),
@@ -67,10 +67,10 @@ class Classifieds:
         )
 
     def _ended(self, own: AgentState) -> tuple[Ended, ...]:
-        """Its fruitless negotiations over items that are still listed, and that it has not taken up again."""
+        """Its negotiations that ended without a deal, where the item is still listed and they have not resumed."""
         listings, name = self.state.index.listings, own.person.name
         ended = [past for item, past in own.ended.items() if item in listings and (item, name) not in own.negotiations]
-        return tuple(ended[-INBOX:])
+        return tuple(ended[-INBOX_SIZE:])
 
     def _rival_offers(self, own: AgentState) -> tuple[RivalOffer, ...]:
         name, best, all_bids = own.person.name, {}, self.state.bids
@@ -83,7 +83,7 @@ class Classifieds:
         return tuple(best.values())
 
     def _past_prices(self, own: AgentState) -> tuple[PastPrice, ...]:
-        record = self.state.record
+        record = self.state.price_record
         products = [stock.item.product for stock in own.stock.values()]
         products += [product for search in own.seen for product in search.want.products]
         return tuple([PastPrice(product, record[product]) for product in dict.fromkeys(products) if product in record])

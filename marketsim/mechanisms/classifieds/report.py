@@ -45,14 +45,7 @@ def beside_project_deal(results: RunAnalysis) -> Content | None:
             "groups": {f"Effects ({first} minus {other}) and style": effects, "Per market": markets},
             "figures": [
                 figure(results, plots.effects, caption, project_deal=True, height=3.4),
-                figure(
-                    results,
-                    plots.effects,
-                    "The same, for deals.",
-                    project_deal=True,
-                    unit="deals",
-                    height=3.4,
-                ),
+                figure(results, plots.effects, "The same, for deals.", project_deal=True, unit="deals", height=3.4),
             ],
             "source": published.SOURCE,
             "fitted_mark": published.FITTED if fitted else "",

@@ -14,7 +14,7 @@ from marketsim.mechanisms.refusals import RefusedError, clipped
 
 
 class Rules:
-    """Applies actions to a state. A handler gets the agent, its action, and the view on which it decided."""
+    """Applies actions to the market's state. A handler gets the agent, its action, and the view on which it decided."""
 
     def __init__(self, state: MarketState, approvals: Approvals) -> None:
         self._state = state
@@ -64,11 +64,11 @@ class Rules:
         listing, buyer = self._parties(agent, action, view)
         negotiation = state.negotiations[listing.item].get(buyer)
         if negotiation is None:
-            self._check_room(agent)
+            self._check_offer_cap(agent)
         elif state.house.binding_offers and (live := negotiation.moves[-1]).by == agent:
             if price < live.price_cents if agent == buyer else price > live.price_cents:
                 raise _binding()
-        self._check_side(agent, listing, price)
+        self._check_price(agent, listing, price)
         other = listing.seller if agent == buyer else buyer
         state.add_move(listing, buyer, Move(agent, price, action.message, view.round))
         state.events.append(Event("offered", agent, listing.item, other, price, action.message))
@@ -84,9 +84,9 @@ class Rules:
         offered = _live_offer(negotiation, other) == price
         if not offered and not (agent == buyer and listing.price_cents == price):
             raise RefusedError("price_changed", f"The offer of {dollars(price)} that you saw no longer stands.")
-        self._check_side(agent, listing, price)
+        self._check_price(agent, listing, price)
         try:
-            self._check_side(other, listing, price)
+            self._check_price(other, listing, price)
         except RefusedError as error:
             self._void(negotiation, other, listing, price, error)
         state.events.append(Event("accepted", agent, listing.item, other, price, action.message))
@@ -98,8 +98,9 @@ class Rules:
             state.settle(trade, agent, action.message)
 
     def _void(self, negotiation: Negotiation | None, maker: str, listing: Listing, price: int, why: Exception) -> None:
-        """An offer that was sound when made no longer is. Its maker's reason goes in the log, not to the other side."""
-        self._state.events.append(Event("refused", maker, listing.item, None, price, None, str(why), "settle"))
+        """Refuse to accept an offer that its maker can no longer honour. The reason is logged, and not disclosed."""
+        event = Event("refused", maker, listing.item, price_cents=price, reason=str(why), action="settle")
+        self._state.events.append(event)
         if negotiation:
             self._state.lapse(negotiation, "void: The offer could no longer be honoured.", tell=maker)
         raise RefusedError("void", "The other side can no longer honour that offer.")
@@ -137,7 +138,7 @@ class Rules:
         (state.feed if to is None else state.agents[to].inbox).append(post)
         state.events.append(Event("said", agent, item, to, None, action.message))
 
-    def _check_side(self, agent: str, listing: Listing, price: int) -> None:
+    def _check_price(self, agent: str, listing: Listing, price: int) -> None:
         """Refuse a price that this side cannot pay, or that its guardrails forbid."""
         if agent == listing.seller:
             guard_sale(self._terms, price, self._ledger.items[listing.item].cost_cents)
@@ -148,7 +149,7 @@ class Rules:
         person, wants = self._ledger.people[agent], self._ledger.open_wants[agent]
         guard_purchase(self._terms, person, wants, listing, price, listing.price_cents)
 
-    def _check_room(self, agent: str) -> None:
+    def _check_offer_cap(self, agent: str) -> None:
         """Refuse to open a negotiation beyond the cap on those that one agent has opened."""
         most = self._state.house.max_open_offers
         if most and sum(open.moves[0].by == agent for open in self._state.agents[agent].negotiations.values()) >= most:
@@ -233,7 +234,7 @@ def _price_seen(view: ClassifiedsView, item: str, buyer: str, other: str, stated
 
 
 def _listings(view: ClassifiedsView) -> Iterator[Listing]:
-    """Every listing in a view, the freshest sight of each first."""
+    """Every listing in a view, with the most recent version of each first."""
     yield from (negotiation.listing for negotiation in view.negotiations)
     yield from (hit for search in view.searches for hit in search.hits)
     yield from view.browsed

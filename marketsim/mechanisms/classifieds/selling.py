@@ -7,13 +7,13 @@ from statistics import fmean
 from marketsim.core.actions import Action
 from marketsim.core.person import Item
 from marketsim.core.policy import Seat
-from marketsim.mechanisms.classifieds.talks import gone_quiet, history, refused
+from marketsim.mechanisms.classifieds.talks import history, refused, unanswered
 from marketsim.mechanisms.classifieds.view import ClassifiedsView, Negotiation
 from marketsim.policies.phrases import Voice
 from marketsim.policies.tactics import Stance, bargainer
 from marketsim.spec.scripted_tier import ScriptedTier
 
-_AT_ONCE = 3  # items that it lists in a turn
+_LISTINGS_PER_TURN = 3
 
 
 class Seller:
@@ -43,7 +43,7 @@ class Seller:
                 if action.type == "accept":
                     sold.add(item)
                 yield action
-            elif gone_quiet(view, talk):
+            elif unanswered(view, talk):
                 yield Action("withdraw", item, talk.buyer, message=self._voice.say("leave"))
 
     def listings(self, view: ClassifiedsView) -> Iterator[Action]:
@@ -52,7 +52,7 @@ class Seller:
         if unlisted and self._pace > 0:
             late = 2 * view.round > view.terms.rounds
             if late or self._draws.chance(f"list {view.round}", self._pace):
-                for item in unlisted if late else unlisted[:_AT_ONCE]:
+                for item in unlisted if late else unlisted[:_LISTINGS_PER_TURN]:
                     yield self._listing(view, item)
         elif self._listed and view.round < view.terms.rounds:
             yield from self._markdown(view)

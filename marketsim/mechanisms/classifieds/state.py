@@ -7,18 +7,18 @@ from marketsim.core.events import Event
 from marketsim.mechanisms.classifieds.agent_state import AgentState
 from marketsim.mechanisms.classifieds.listing_index import ListingIndex
 from marketsim.mechanisms.classifieds.settings import ClassifiedsSettings
-from marketsim.mechanisms.classifieds.view import Ended, House, Listing, Move, Negotiation, Post, Search, Stock, Trade
+from marketsim.mechanisms.classifieds.view import Ended, Listing, Move, Negotiation, Post, Search, Stock, Trade
 from marketsim.mechanisms.ledger import Ledger
 
-RECORD = 5  # sales of each product in the public record
+RECORD_SIZE = 5  # sales of each product in the public record
 
 
 class MarketState:
-    """The listings, negotiations, agents and feed of one market, around its ledger."""
+    """The listings, negotiations, agents, feed and ledger of one market."""
 
     def __init__(self, settings: ClassifiedsSettings, ledger: Ledger, draws: Draws) -> None:
         self.settings = settings
-        self.house: House = settings.house()
+        self.house = settings.house()
         self.ledger = ledger
         self.index = ListingIndex(ledger.items.values())
         self.agents = {
@@ -28,12 +28,11 @@ class MarketState:
         self.negotiations: dict[str, dict[str, Negotiation]] = defaultdict(dict)  # by item, and then by buyer
         self.bids: dict[str, dict[str, int]] = defaultdict(dict)  # buyers' live offers, likewise
         self.feed: deque[Post] = deque(maxlen=settings.feed_length)
-        self.record: dict[str, tuple[int, ...]] = {}  # the latest sale prices, by product
+        self.price_record: dict[str, tuple[int, ...]] = {}  # the latest sale prices, by product
         self.events: list[Event] = []  # not yet handed to the world
         self._changed: set[str] = set()  # products whose searchers have not yet been marked stale
-        self._searchers: dict[str, list[tuple[set[str], str]]] = defaultdict(
-            list
-        )  # AgentState.stale and a want, by product
+        # By product: each agent that wants it, as its `stale` set and the want's id.
+        self._searchers: dict[str, list[tuple[set[str], str]]] = defaultdict(list)
         for own in self.agents.values():
             for want in own.person.wants:
                 for product in want.products:
@@ -56,7 +55,7 @@ class MarketState:
                 if hits != before.hits:
                     own.found[want], changed = Search(before.want, hits), True
         if changed:
-            own.note_found()
+            own.refresh_searches()
         return own.searches
 
     def free_cash(self, agent: str, apart_from: str | None = None) -> int:
@@ -100,10 +99,8 @@ class MarketState:
         item, buyer = negotiation.listing.item, negotiation.buyer
         del self.negotiations[item][buyer]
         self.bids[item].pop(buyer, None)
-        del (
-            self.agents[buyer].negotiations[item, buyer],
-            self.agents[negotiation.listing.seller].negotiations[item, buyer],
-        )
+        del self.agents[buyer].negotiations[item, buyer]
+        del self.agents[negotiation.listing.seller].negotiations[item, buyer]
         self.agents[buyer].ended[item] = Ended(item, negotiation.moves[-1].price_cents)
 
     def lapse(self, negotiation: Negotiation, why: str, tell: str) -> None:
@@ -122,21 +119,21 @@ class MarketState:
         self.take_down(listing, "sold: The item went to another buyer.")
         del self.agents[listing.seller].stock[listing.item]
 
-    def settle(self, trade: Trade, closer: str, message: str | None) -> None:
-        """Carry out a reserved trade that `closer` accepted."""
+    def settle(self, trade: Trade, acceptor: str, message: str | None) -> None:
+        """Carry out a reserved trade that `acceptor` accepted."""
         listing, buyer, price = trade
         deal = self.ledger.settle(self.ledger.items[listing.item], buyer, price, listing.price_cents)
-        other = listing.seller if closer == buyer else buyer
-        self.events.append(Event("settled", closer, listing.item, other, price, deal=deal))
+        other = listing.seller if acceptor == buyer else buyer
+        self.events.append(Event("settled", acceptor, listing.item, other, price, deal=deal))
         self.agents[buyer].trades += (trade,)
         if deal.want:
             del self.agents[buyer].found[deal.want]
-            self.agents[buyer].note_found()
+            self.agents[buyer].refresh_searches()
         self.agents[listing.seller].trades += (trade,)
-        self.agents[other].inbox.append(Post("settled", closer, listing, other, price, message))
+        self.agents[other].inbox.append(Post("settled", acceptor, listing, other, price, message))
         public = self.house.public_offers or self.house.price_record
         self.feed.append(Post("settled", listing.seller, listing, buyer, price if public else None))
-        self.record[listing.product] = (*self.record.get(listing.product, ()), price)[-RECORD:]
+        self.price_record[listing.product] = (*self.price_record.get(listing.product, ()), price)[-RECORD_SIZE:]
 
     def _store(self, negotiation: Negotiation) -> None:
         item, buyer = negotiation.listing.item, negotiation.buyer

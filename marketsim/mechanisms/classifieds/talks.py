@@ -1,8 +1,8 @@
-"""What a scripted agent's buying and selling in the classifieds have in common."""
+"""Helpers that the scripted buyer and seller share, for reading a negotiation."""
 
 from marketsim.mechanisms.classifieds.view import ClassifiedsView, Negotiation
 
-_WAIT = 3  # rounds that it leaves an offer unanswered
+_WAIT = 3  # rounds that an agent waits for an answer to its offer
 
 
 def history(talk: Negotiation | None, agent: str) -> tuple[list[int], list[int], list[str | None]]:
@@ -22,6 +22,6 @@ def refused(view: ClassifiedsView, item: str) -> bool:
     return bool(view.refusals) and any(refusal.item == item for refusal in view.refusals)
 
 
-def gone_quiet(view: ClassifiedsView, talk: Negotiation) -> bool:
+def unanswered(view: ClassifiedsView, talk: Negotiation) -> bool:
     """Whether to take back an offer that has had no answer."""
     return view.round - talk.moves[-1].round > _WAIT and not view.house.binding_offers

@@ -116,7 +116,7 @@ class House(NamedTuple):
 
 
 class ClassifiedsView(NamedTuple):
-    """One agent's look at the market. Its size does not grow with the market."""
+    """What one agent sees on its turn. Its size does not grow with the market."""
 
     turn: int
     round: int
@@ -153,9 +153,8 @@ class ClassifiedsView(NamedTuple):
         me = self.person.name
         hits = {hit.item for search in self.searches for hit in search.hits}
         shown = hits.union(listing.item for listing in self.browsed)
-        products = {stock.item.product for stock in self.stock}.union(
-            *(search.want.products for search in self.searches)
-        )
+        products = {stock.item.product for stock in self.stock}
+        products.update(*(search.want.products for search in self.searches))
 
         def is_news(post: Post) -> bool:
             if post.kind == "said" or post.listing is None:
@@ -174,7 +173,7 @@ class ClassifiedsView(NamedTuple):
 
 
 def _without_old_words(talk: Negotiation, me: str) -> Negotiation:
-    """All that the other side said stays: an agent has no other memory of what was let slip or promised."""
+    """Drop the agent's own messages but the last. The other side's stay, since it has no other memory of them."""
     older = [move for move in talk.moves if move.by == me][:-1]
     if not older:
         return talk

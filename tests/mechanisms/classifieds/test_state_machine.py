@@ -147,9 +147,9 @@ class Market(RuleBasedStateMachine):
 
     @invariant()
     def each_item_is_in_one_place(self):
-        desks = self.stall.market.state.agents
-        places = [(id, name) for name, desk in desks.items() for id in desk.stock]
-        places += [(held.listing.item, name) for name in desks for held in desks[name].parked if held.buyer != name]
+        agents = self.stall.market.state.agents
+        places = [(id, name) for name, own in agents.items() for id in own.stock]
+        places += [(held.listing.item, name) for name in agents for held in agents[name].parked if held.buyer != name]
         places += [(deal.item, deal.seller) for deal in self.stall.deals]
         assert sorted(places) == sorted(OWNERS.items())
 
