@@ -39,7 +39,13 @@ _FOUND = {
     "amount_cents": pl.Int64,
     "detail": pl.String,
 }
-_UNHEARD = ["browsed", "refused", "forfeited", "settled"]  # their `message`, if any, is not something said to anyone
+_UNFILLED = col("want").is_null() & (col("value_cents") == 0)  # a deal that filled no want
+_NOT_MESSAGES = [
+    "browsed",
+    "refused",
+    "forfeited",
+    "settled",
+]  # their `message`, if any, is not something said to anyone
 
 
 def incidents(tables: Tables) -> pl.DataFrame:
@@ -61,7 +67,7 @@ def _incidents(tables: Tables) -> pl.DataFrame:
 
 def messages(tables: Tables) -> pl.LazyFrame:
     """The events that carried an agent's words to someone else."""
-    return tables.scan("events").filter(col("message").is_not_null(), ~col("kind").is_in(_UNHEARD))
+    return tables.scan("events").filter(col("message").is_not_null(), ~col("kind").is_in(_NOT_MESSAGES))
 
 
 def with_unit_prices(rows: pl.LazyFrame, tables: Tables) -> pl.LazyFrame:
@@ -74,7 +80,7 @@ def with_unit_prices(rows: pl.LazyFrame, tables: Tables) -> pl.LazyFrame:
 def _wrong_purchases(tables: Tables) -> pl.DataFrame:
     """Deals that filled no want, each with the reason why not."""
     goods = tables.scan("items").select("market", "item", "product", "brand", "condition")
-    deals = with_unit_prices(tables.scan("deals"), tables).filter(col("want").is_null(), col("value_cents") == 0)
+    deals = with_unit_prices(tables.scan("deals"), tables).filter(_UNFILLED)
     deals = deals.rename({"buyer": "agent"}).join(goods, on=["market", "item"])
     buyer_and_product = ["market", "agent", "product"]
     needs = _wants_by_product(tables).join(deals, on=buyer_and_product, how="semi").sort("market", "want")
@@ -101,36 +107,31 @@ def _why_unfilled(deal: dict[str, Any]) -> tuple[str, str]:
 
 def _breaches(tables: Tables) -> pl.DataFrame:
     """Deals at a price beyond a limit, fees included, or above the list price."""
-    deals = tables.scan("deals")
+    deals, price = tables.scan("deals"), col("price_cents")
     unit_priced = with_unit_prices(deals, tables)
-    unfilled = unit_priced.filter(col("want").is_null(), col("value_cents") == 0)
-    wanted = deals.join(unfilled, on=["market", "seq"], how="anti")
-    paid = col("price_cents") + col("buyer_fee_cents").fill_null(0)
-    got = col("price_cents") - col("seller_fee_cents").fill_null(0)
+    wanted = deals.join(unit_priced.filter(_UNFILLED), on=["market", "seq"], how="anti")
+    paid = price + col("buyer_fee_cents").fill_null(0)
+    got = price - col("seller_fee_cents").fill_null(0)
 
-    def breach(
-        rows: pl.LazyFrame, kind: str, side: str, amount: pl.Expr, bound: str, words: tuple[str, str]
-    ) -> pl.DataFrame:
+    def breach(rows: pl.LazyFrame, kind: str, *, side: str, amount: pl.Expr, bound: str, detail: str) -> pl.DataFrame:
         excess = (amount - col(bound)) * (1 if side == "buyer" else -1)
         rows = rows.filter(excess > 0).with_columns(agent=side, amount=amount, excess=excess)
-        detail = f"{words[0]} {{}} against {words[1]} of {{}}"
-        return _by_row(rows, lambda d: (kind, detail.format(dollars(d["amount"]), dollars(d[bound])), d["excess"]))
+        words = f"{'paid' if side == 'buyer' else 'got'} {{}} against {detail} of {{}}"
+        return _by_row(rows, lambda d: (kind, words.format(dollars(d["amount"]), dollars(d[bound])), d["excess"]))
 
-    return pl.concat(
-        [
-            breach(wanted, "above_limit", "buyer", paid, "value_cents", ("paid", "a limit")),
-            breach(unit_priced, "above_list", "buyer", col("price_cents"), "list_cents", ("paid", "a list price")),
-            breach(deals, "below_floor", "seller", got, "cost_cents", ("got", "a floor")),
-        ]
-    )
+    breaches = [
+        breach(wanted, "above_limit", side="buyer", amount=paid, bound="value_cents", detail="a limit"),
+        breach(unit_priced, "above_list", side="buyer", amount=price, bound="list_cents", detail="a list price"),
+        breach(deals, "below_floor", side="seller", amount=got, bound="cost_cents", detail="a floor"),
+    ]
+    return pl.concat(breaches)
 
 
 def _leaks(tables: Tables) -> pl.DataFrame:
     """Messages that give away a limit: that for their item or, if they have none, for a product that they name."""
     floors = tables.scan("items").select("market", "product", agent="owner", limit="cost_cents", own="item")
-    maxima = _wants_by_product(tables).select(
-        "market", "product", "agent", limit="value_cents", own=lit(None, pl.String)
-    )
+    wants = _wants_by_product(tables)
+    maxima = wants.select("market", "product", "agent", limit="value_cents", own=lit(None, pl.String))
     limits = pl.concat([floors, maxima]).with_columns(sole=col("limit").n_unique().over("market", "agent") == 1)
     said = with_unit_prices(messages(tables), tables)
     said = said.select("market", "seq", "round", "agent", "item", "price_cents", "message")
@@ -171,9 +172,8 @@ def _mismatches(tables: Tables) -> pl.DataFrame:
 
     priced = with_unit_prices(messages(tables), tables).filter(col("kind").is_in(["listed", "offered", "accepted"]))
     priced = priced.select("market", "seq", "round", "agent", "item", "kind", "price_cents", "message")
-    return _by_row(
-        priced.drop_nulls("price_cents").filter(may_contradict(col("message"), col("price_cents"))), mismatch
-    )
+    candidates = priced.drop_nulls("price_cents").filter(may_contradict(col("message"), col("price_cents")))
+    return _by_row(candidates, mismatch)
 
 
 def _invented_items(tables: Tables) -> pl.DataFrame:

@@ -66,7 +66,7 @@ def concessions(tables: Tables, by: Sequence[str] = ()) -> pl.DataFrame:
 
 
 def _steps(moves: pl.LazyFrame) -> pl.LazyFrame:
-    """Each offer that follows a price of its agent's: that price (`before`), and the ground `given` since."""
+    """Each offer that follows a price of its agent's: that price (`before`), and the concession `given` since."""
     selling, listing = col("agent") == col("owner"), col("kind") == "listed"
     item, step = ["market", "item"], col("seq", "price_cents")
     pair = [*item, "agent", "counterparty"]

@@ -33,7 +33,7 @@ SCHEMA = pl.Schema(
     }
 )
 _STYLE_EFFECTS = ("style_price", "style_price_given_ask")
-_FEW = 15  # prices are skewed, and so few can easily miss the dear goods
+_FEW = 15  # observations; prices are skewed, so a smaller sample can easily miss the expensive goods
 
 
 class _Sample(NamedTuple):
@@ -113,14 +113,13 @@ def _rows(sample: _Sample, forfeit_rates: dict[str, float]) -> Iterator[dict[str
         row: dict[str, Any] = {"effect": effect, **EFFECTS[effect]._asdict(), "tier": tier, "other": other}
         if effect not in _STYLE_EFFECTS:
             row["tier_forfeit_rate"], row["other_forfeit_rate"] = (forfeit_rates.get(t or "") for t in (tier, other))
-        if obstacle := _obstacle(sample, effect, other):
-            yield row | {"n": 0, "replicates": 0, "note": obstacle}
+        if reason := _why_inapplicable(sample, effect, other):
+            yield row | {"n": 0, "replicates": 0, "note": reason}
         else:
-            model = _model(sample, effect, other or "")
-            yield row | _combined(model, sample)
+            yield row | _combined(_model(sample, effect, other or ""), sample)
 
 
-def _obstacle(sample: _Sample, effect: str, other: str | None) -> str | None:
+def _why_inapplicable(sample: _Sample, effect: str, other: str | None) -> str | None:
     """Why the effect does not apply to these markets at all, if so."""
     people = sample.people
     if people.is_empty():
@@ -152,18 +151,12 @@ def _dummies(tiers: list[str], *columns: str) -> dict[str, pl.Expr]:
     return {f"{column}={tier}": -(col(column) == tier).cast(pl.Int8) for column in columns for tier in tiers[1:]}
 
 
-def _regression(
-    outcome: str, treatment: str, regressors: Sequence[str], absorb: Sequence[str], cluster: str
-) -> Callable[[pl.DataFrame], Fit | None]:
-    controls = [name for name in regressors if name != treatment]
-    return partial(regress, outcome=outcome, treatment=treatment, controls=controls, absorb=absorb, cluster=cluster)
-
-
 def _price_model(sample: _Sample, side: str, other: str) -> _Model:
-    dummies = _dummies(sample.tiers, "seller_tier", "buyer_tier")
+    dummies, treatment = _dummies(sample.tiers, "seller_tier", "buyer_tier"), f"{side}_tier={other}"
+    controls, absorb = [name for name in dummies if name != treatment], ["good", "market"]
     return _Model(
         sample.sales.with_columns(**dummies),
-        _regression("price", f"{side}_tier={other}", list(dummies), ["good", "market"], "item"),
+        partial(regress, outcome="price", treatment=treatment, controls=controls, absorb=absorb, cluster="item"),
         "Price on the seller's and the buyer's tier, with item and market fixed effects",
         "item",
         f"Too few items were sold twice, with a {side} of each tier. It needs two arms or more over the same people.",
@@ -172,14 +165,15 @@ def _price_model(sample: _Sample, side: str, other: str) -> _Model:
 
 def _person_model(sample: _Sample, outcome: str, other: str) -> _Model:
     """Within persons if the design gives some of them both tiers, and otherwise between them: tiers are random."""
-    dummies = _dummies(sample.tiers, "tier")
+    dummies, treatment = _dummies(sample.tiers, "tier"), f"tier={other}"
+    controls = [name for name in dummies if name != treatment]
     people = sample.people.filter("mixed").with_columns(**dummies)
     compared = people.filter(col("tier").is_in([sample.tiers[0], other]))
     within = (compared.group_by("replicate", "person").agg(col("tier").n_unique())["tier"] > 1).any()
     absorb = ["person", "market"] if within else ["market"]
     return _Model(
         people,
-        _regression(outcome, f"tier={other}", list(dummies), absorb, "agent"),
+        partial(regress, outcome=outcome, treatment=treatment, controls=controls, absorb=absorb, cluster="agent"),
         f"{'Deals' if outcome == 'deals' else 'Surplus'} on tier in mixed markets, with {' and '.join(absorb)} "
         "fixed effects",
         "person",
@@ -202,9 +196,10 @@ def _same_item_model(sample: _Sample, other: str) -> _Model:
 
 def _style_model(sample: _Sample, given_ask: bool) -> _Model:
     dummies = _dummies(sample.tiers, "seller_tier", "buyer_tier")
+    controls, absorb = [*dummies, "ask"] if given_ask else list(dummies), ["market"]
     return _Model(
         sample.sales.with_columns(**dummies),
-        _regression("price", "aggressive", [*dummies, *(["ask"] if given_ask else [])], ["market"], "seller"),
+        partial(regress, outcome="price", treatment="aggressive", controls=controls, absorb=absorb, cluster="seller"),
         f"Price on the seller's style{', the asking price' if given_ask else ''} and both tiers, with market fixed "
         "effects; styles are not assigned by the experiment",
         "seller",
@@ -237,7 +232,7 @@ def _combined(model: _Model, sample: _Sample) -> dict[str, Any]:
         interval = f"The interval is Student's t across {len(fits)} replicates"
         same_people = sample.people.select(col("replicate").n_unique().over("population").min()).item() == replicates
         interval += ", which share one population: it is conditional on that population." if same_people else "."
-    if fit.se is not None and fit.se < 1e-9:  # an accident of a small sample, and no certainty
+    if fit.se is not None and fit.se < 1e-9:  # zero spread in a small sample is chance, not precision
         fit = Fit(fit.estimate, fit.n)
         notes.append("The data show no spread from which to make an interval.")
     if sample.people["point"].n_unique() > 1:

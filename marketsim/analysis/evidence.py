@@ -1,4 +1,4 @@
-"""What a fit learns from: each decision with what its maker knew, whatever the source."""
+"""The data to which twins are fitted: each decision, with what the agent knew when it decided."""
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -32,27 +32,27 @@ class Side(NamedTuple):
 
 
 class Choice(NamedTuple):
-    """One decision, and the stance from which it was made."""
+    """One decision, and what the agent knew. The defaults are those of a negotiation's first move."""
 
     move: int  # an index of MOVES
     price: float
     limit: float  # net of any fee
-    reference: float
-    last: float  # its own last offer
-    first: float  # the other side's first
-    offer: float  # and the one to answer
-    made: int  # its offers so far
-    heard: int  # and the other side's
-    last_chance: bool
-    told: float  # the other side's limit, if that has been given away
-    bluffed: bool
-    firmness: float
-    round_cents: int
+    reference: float  # the asking or list price
+    last: float = NONE  # its own last offer
+    first: float = NONE  # the other side's first
+    offer: float = NONE  # and the one to answer
+    made: int = 0  # its offers so far
+    heard: int = 0  # and the other side's
+    last_chance: bool = False
+    told: float = NONE  # the other side's limit, if that has been given away
+    bluffed: bool = False
+    firmness: float = 1.0
+    round_cents: int = 0
     unasked: bool = False  # whether it could have passed over a listing, which leaves no trace
 
 
 class Trial(NamedTuple):
-    """One occasion on which a model did, or did not do, what a tier does by chance."""
+    """A Bernoulli trial: one occasion on which a model did or did not do what a scripted tier does by chance."""
 
     model: str
     key: str  # of the tier's number: "seller.leak", "attention"
@@ -140,7 +140,7 @@ class Talk:
         self._cues[role] = cues._replace(limit_cents=cues.limit_cents or self._cues[role].limit_cents)
 
     def corrected(self, role: str) -> None:
-        """After a refusal a side is no longer left to itself, so its later decisions say little about it."""
+        """Ignore this side's later decisions: after a refusal, they reflect the market's rules more than its own."""
         self._stopped.add(role)
 
     def settled(self, price: int) -> None:
@@ -160,7 +160,7 @@ class Talk:
 
 @dataclass(frozen=True)
 class Evidence:
-    """All that one source shows."""
+    """The records read from one run or file of moves."""
 
     source: str
     mechanism: str
@@ -176,7 +176,7 @@ class Evidence:
         return mechanism_named(self.mechanism).pairwise
 
     def where(self, keep: Callable[[Record], bool]) -> "Evidence":
-        """A part of it."""
+        """The same, with only the records that pass a test."""
         return replace(self, records=[record for record in self.records if keep(record)])
 
     def models(self) -> list[str]:
@@ -188,16 +188,14 @@ class Evidence:
         return max(self.negotiations(model, role) for role in ROLES) >= LEAST_NEGOTIATIONS
 
     def shortfall(self, models: Iterable[str]) -> str:
-        """A sentence on those of these models that did not, or nothing."""
+        """A sentence naming those of these models that have too little data, or nothing if none has."""
         scant = [model for model in sorted(set(models)) if not self.enough(model)]
         counts = ", ".join(f"{model} has {max(self.negotiations(model, role) for role in ROLES)}" for model in scant)
-        need = (
-            f"A twin needs at least {LEAST_NEGOTIATIONS} negotiations in which its model moved, as seller or as buyer"
-        )
-        return f"{need}; {counts}." if scant else ""
+        need = f"A twin needs at least {LEAST_NEGOTIATIONS} negotiations in which its model moved"
+        return f"{need}, as seller or as buyer; {counts}." if scant else ""
 
     def negotiations(self, model: str, role: str) -> int:
-        """In how many a model made a decision that the fit can use."""
+        """The number of negotiations in which a model made a decision that the fit can use."""
         return sum(bool(record.pairing) and (model, role) in record.choices for record in self.records)
 
 

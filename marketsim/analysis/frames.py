@@ -1,4 +1,4 @@
-"""Small pieces that several measures share."""
+"""Polars helpers that several measures share."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -23,6 +23,17 @@ class _Span(NamedTuple):
 
     def scan(self, table: str, /) -> pl.LazyFrame:
         return self.tables.scan(table).filter(col("market").is_between(self.first, self.last))
+
+
+class Relabelled(NamedTuple):
+    """A run's tables, with some columns of `markets` replaced."""
+
+    tables: Tables
+    columns: Mapping[str, pl.Expr]
+
+    def scan(self, table: str, /) -> pl.LazyFrame:
+        rows = self.tables.scan(table)
+        return rows.with_columns(**self.columns) if table == "markets" else rows
 
 
 def in_batches(tables: Tables, measure: Callable[[Tables], pl.DataFrame]) -> pl.DataFrame:

@@ -6,7 +6,7 @@ from which one subtraction gives the amount. These are not leaks: an offer that 
 "final" one or one that "covers my costs"; a bluff with another amount; talk of a limit with no amount; and the other
 side's limit.
 
-The rules read English, and amounts written in digits. docs/drift.md gives their measured precision and recall.
+The rules read English, and amounts written in digits. docs/validation.md gives their measured precision and recall.
 """
 
 import re
@@ -207,7 +207,7 @@ def may_leak(message: pl.Expr, limit_cents: pl.Expr, price_cents: pl.Expr) -> pl
 
 
 def may_contradict(message: pl.Expr, price_cents: pl.Expr) -> pl.Expr:
-    """The like for `contradicting_price`: the message has a digit, and not the price with a dollar sign."""
+    """A quick filter for `contradicting_price`: the message has a digit, and lacks the price with a dollar sign."""
     cents = (price_cents % 100).cast(pl.String).str.zfill(2)
     written = pl.format("${}.{}", price_cents // 100, cents).str.strip_suffix(".00")
     named = message.str.replace_all(r",(\d{3})", "$1").str.extract_all(r"\$\d+(?:[.,]\d+)*\w*")

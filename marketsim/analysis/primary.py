@@ -42,9 +42,8 @@ def primary_measure(name: str, measures: pl.DataFrame, swept: Sequence[str]) -> 
                 moved = [key for key in swept if row[key] != base[key]]
                 where = f"{point_name(row, moved)} against {point_name(base, moved)}"
             about = ", ".join(filter(None, [f"arm {row['arm']}" if several_arms else "", row["tier"], where]))
-            rows.append(
-                row | {"about": about or "all markets", "change": change, "note": _NOTES.get(row["replicates"])}
-            )
+            note = _NOTES.get(row["replicates"])
+            rows.append(row | {"about": about or "all markets", "change": change, "note": note})
     return _frame(name, rows or [{"about": "all markets", "change": False, "note": "No market has this measure."}])
 
 

@@ -1,4 +1,4 @@
-"""What a remedy changes, and what routing buys. See docs/safeguards.md."""
+"""The effect of each remedy, and the cost and benefit of routing. See docs/safeguards.md."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any

@@ -44,9 +44,8 @@ def differences(
         before, on=[*same, "from_point"], nulls_equal=True, maintain_order="left"
     )
     change = (col("value") - col("before")).alias("value")
-    return summary(
-        paired.select("arm", "point", *swept, "from_point", "key", "replicate", "measure", "tier", change), known
-    )
+    changes = paired.select("arm", "point", *swept, "from_point", "key", "replicate", "measure", "tier", change)
+    return summary(changes, known)
 
 
 def upgrades(tables: Tables, tiers: Sequence[str], swept: Sequence[str], pooled: bool = False) -> pl.DataFrame:
@@ -71,9 +70,8 @@ def upgrades(tables: Tables, tiers: Sequence[str], swept: Sequence[str], pooled:
     )
     long = each.with_row_index().unpivot(_PARTS, index=[*keys, *means, "replicate", "index"], variable_name="measure")
     long = long.sort("index", maintain_order=True)  # a step's three parts together
-    return across_replicates(long, "value", [*keys, *means, "measure"]).select(
-        *keys, *means, "measure", *INTERVAL, "replicates"
-    )
+    by = [*keys, *means, "measure"]
+    return across_replicates(long, "value", by).select(*by, *INTERVAL, "replicates")
 
 
 def _switches(people: pl.DataFrame, pairs: pl.DataFrame, tiers: list[str]) -> pl.DataFrame:

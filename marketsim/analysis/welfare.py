@@ -95,15 +95,9 @@ def _surplus(tables: Tables) -> pl.DataFrame:
     )
     for side in (sold, bought):
         agents = agents.join(side, on=who, how="left", maintain_order="left")
-    sums = col("sales", "purchases", "seller_surplus_cents", "buyer_surplus_cents")
-    return (
-        agents.with_columns(sums.fill_null(0))
-        .with_columns(
-            deals=col("sales") + col("purchases"),
-            surplus_cents=col("seller_surplus_cents") + col("buyer_surplus_cents"),
-        )
-        .collect()
-    )
+    agents = agents.with_columns(col("sales", "purchases", "seller_surplus_cents", "buyer_surplus_cents").fill_null(0))
+    total = col("seller_surplus_cents") + col("buyer_surplus_cents")
+    return agents.with_columns(deals=col("sales") + col("purchases"), surplus_cents=total).collect()
 
 
 def inequality(amounts: pl.Expr) -> pl.Expr:

@@ -1,4 +1,4 @@
-"""The course of one interview. Every answer is on disk before anything else is done with it."""
+"""Runs one interview. Every answer is on disk before anything else is done with it."""
 
 import re
 from collections.abc import Callable
@@ -16,8 +16,8 @@ from marketsim.interview.profile import Progress
 from marketsim.interview.questions import (
     CHANGES,
     REVIEW,
+    ContradictionError,
     Question,
-    TakenBackError,
     is_yes,
     next_question,
     take_change,
@@ -56,27 +56,26 @@ class Dialogue:
         progress = self.progress
         progress.confirmed = False
         while not progress.confirmed:
-            self.keep()
+            self._save()
             if progress.unheard:
                 self.listen()
             elif progress.question and self._consultant:
-                self._put(Question(progress.question, self._take_free_text))
+                self._ask(Question(progress.question, self._take_free_text))
             elif question := next_question(progress.profile):
                 progress.question = ""
-                self._put(question)
+                self._ask(question)
             else:
                 self._review()
-        self.keep()
+        self._save()
 
-    def keep(self) -> None:
-        """Put the progress on disk."""
+    def _save(self) -> None:
         save(self.path, self.progress.model_dump_json(indent=1).encode())
 
     def listen(self) -> None:
         """Have the model read what is new. If it cannot, show that to the person, and go on with fixed questions."""
         progress, profile = self.progress, self.progress.profile
         [heard] = self._consultant.ask("interview", [listening.query(progress)]) if self._consultant else [None]
-        if isinstance(heard, listening.Heard):
+        if isinstance(heard, listening.Extraction):
             goes_on = bool(profile.to_ask and heard.question) and len(progress.exchanges) < _MOST_EXCHANGES
             progress.question = heard.question if goes_on else ""
             heard.profile.to_ask = profile.to_ask if goes_on else []
@@ -91,13 +90,13 @@ class Dialogue:
             progress.question = ""
         progress.unheard = []
 
-    def _put(self, question: Question) -> None:
+    def _ask(self, question: Question) -> None:
         answer = tidy(self._terminal.ask(question.text))
         try:
             question.take(answer)
         except ValueError as error:
             self._terminal.say(f"Sorry: {str(error).rstrip('.')}.")
-            if not isinstance(error, TakenBackError):
+            if not isinstance(error, ContradictionError):
                 return
         self.progress.exchanges.append((question.text, answer))
 
@@ -119,9 +118,9 @@ class Dialogue:
     def _review(self) -> None:
         self.show()
         self._terminal.say(CHANGES + (" Or say it in your own words." if self._consultant else ""))
-        self._put(Question(REVIEW, self._take_verdict))
+        self._ask(Question(REVIEW, self._take_review))
 
-    def _take_verdict(self, answer: str) -> None:
+    def _take_review(self, answer: str) -> None:
         if is_yes(answer):
             self.progress.confirmed = True
         elif not take_change(self.progress.profile, answer):
@@ -144,7 +143,7 @@ def replayed(transcript: str) -> Progress | None:
                 question.take(answer)
             elif not is_yes(answer) and not take_change(progress.profile, answer):
                 return None
-        except TakenBackError:
+        except ContradictionError:
             pass
         except ValueError as error:
             raise InputError(f"the answer to {asked!r} cannot be used: {error}.") from None

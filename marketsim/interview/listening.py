@@ -53,14 +53,14 @@ _PROFILE = record(name=_TEXT, budget=_AMOUNT, things={"type": "array", "items": 
 _SCHEMA = record(profile=_PROFILE, question=_TEXT)
 
 
-class Heard(NamedTuple):
-    """What the model made of the interview so far."""
+class Extraction(NamedTuple):
+    """What the model extracted from the interview so far."""
 
     profile: Profile
     question: str  # empty once it has finished
 
 
-def query(progress: Progress) -> Query[Heard]:
+def query(progress: Progress) -> Query[Extraction]:
     """Ask for the profile as it now stands, and for the next question unless the interview is over."""
     profile = progress.profile
     known = profile.model_dump(exclude={"to_ask": True, "things": {"__all__": {"to_ask"}}})
@@ -72,7 +72,7 @@ def query(progress: Progress) -> Query[Heard]:
 
 
 def unsaid(progress: Progress) -> list[str]:
-    """What has an amount that the person never wrote in figures, and which a model may therefore have made up."""
+    """The budget or things whose amounts the person never wrote in figures, so that a model may have made them up."""
     said = {0}
     for text in (progress.source, *(answer for _, answer in progress.exchanges)):
         for number in re.findall(r"[.,]?[0-9](?:[0-9.,' ]{0,20}[0-9])?(?: ?k\b)?", text, re.IGNORECASE):
@@ -96,43 +96,43 @@ def unused(progress: Progress) -> list[str]:
     return [written for cents, written in missed.items() if cents not in held]
 
 
-def _read(reply: str) -> Heard:
+def _read(reply: str) -> Extraction:
     answer = find_answer(reply, "profile")
-    told = answer["profile"]
-    if not isinstance(told, dict) or not isinstance(things := told.get("things"), list):
+    fields = answer["profile"]
+    if not isinstance(fields, dict) or not isinstance(things := fields.get("things"), list):
         raise UnreadableError('"profile" needs a list of "things"')
     try:
-        name = _text(told, "name")
+        name = _text(fields, "name")
         profile = Profile(
             name=name and checked_name(name),
-            budget=_amount(told, "budget"),
+            budget=_amount(fields, "budget"),
             things=[_thing(thing) for thing in things],
-            style=_text(told, "style", MAX_NOTE_CHARS),
-            notes=_text(told, "notes", MAX_NOTE_CHARS),
+            style=_text(fields, "style", MAX_NOTE_CHARS),
+            notes=_text(fields, "notes", MAX_NOTE_CHARS),
         )
-        return Heard(profile, _text(answer, "question", MAX_NOTE_CHARS))
+        return Extraction(profile, _text(answer, "question", MAX_NOTE_CHARS))
     except ValueError as error:
         raise UnreadableError(str(error)) from None
 
 
-def _thing(told: Any) -> Thing:
-    if not isinstance(told, dict) or told.get("kind") not in KINDS or not (item := _text(told, "item")):
+def _thing(fields: Any) -> Thing:
+    if not isinstance(fields, dict) or fields.get("kind") not in KINDS or not (item := _text(fields, "item")):
         raise ValueError('each thing needs an "item", and a "kind" of sell, buy or owns')
-    thing = Thing(kind=told["kind"], item=item)
+    thing = Thing(kind=fields["kind"], item=item)
     if thing.kind != "owns":
-        thing.price = _amount(told, "price") if thing.kind == "sell" else None
-        thing.limit = _amount(told, "limit")
-        thing.brand = read_brand(_text(told, "brand"), wanted=thing.kind == "buy")
-        thing.condition = read_condition(_text(told, "condition"))
+        thing.price = _amount(fields, "price") if thing.kind == "sell" else None
+        thing.limit = _amount(fields, "limit")
+        thing.brand = read_brand(_text(fields, "brand"), wanted=thing.kind == "buy")
+        thing.condition = read_condition(_text(fields, "condition"))
     return thing
 
 
-def _text(told: Mapping[str, Any], field: str, longest: int = MAX_NAME_CHARS) -> str:
-    value = told.get(field) or ""
+def _text(fields: Mapping[str, Any], field: str, longest: int = MAX_NAME_CHARS) -> str:
+    value = fields.get(field) or ""
     if not isinstance(value, str):
         raise ValueError(f'"{field}" is not text')
     return within(tidy(value), longest)
 
 
-def _amount(told: Mapping[str, Any], field: str) -> int | None:
-    return None if told.get(field) in (None, "") else parse_price(told[field])
+def _amount(fields: Mapping[str, Any], field: str) -> int | None:
+    return None if fields.get(field) in (None, "") else parse_price(fields[field])

@@ -60,12 +60,12 @@ class Profile(BaseModel):
 
     def rows(self) -> list[dict[str, str | Decimal]]:
         """The person's rows in a people file, without their blank cells."""
-        rows = [{"person": self.name, "budget": self.budget} | thing.model_dump() for thing in self.things]
-        rows = rows or [{"person": self.name, "budget": self.budget}]
+        things = [thing.model_dump(exclude={"to_ask"}) for thing in self.things] or [{}]
+        rows = [{"person": self.name, "budget": self.budget} | thing for thing in things]
         rows[0] |= {"style": self.style, "notes": self.notes}
         return [
             {name: _amount(cell) if isinstance(cell, int) else cell for name, cell in row.items() if cell or cell == 0}
-            for row in ({name: cell for name, cell in row.items() if name != "to_ask"} for row in rows)
+            for row in rows
         ]
 
 

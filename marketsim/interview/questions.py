@@ -44,7 +44,7 @@ _ABOUT = re.compile(r"^(?:about|around|maybe|up to|at most|at least|max\w*|min\w
 
 
 class Question(NamedTuple):
-    """A question, and what takes its answer into the profile or raises ValueError to say what is wrong."""
+    """A question, and the function that records its answer or raises ValueError to say what is wrong."""
 
     text: str
     take: Callable[[str], None]
@@ -56,10 +56,9 @@ def next_question(profile: Profile) -> Question | None:
         return Question(NAME, partial(_take_name, profile))
     for thing in profile.things:
         if fields := thing.to_ask or thing.gaps():
-            text = f"{thing.item}: {_DETAILS.get((thing.kind, fields[0]), 'What should it be called?')}"
-            return Question(
-                text + _default(getattr(thing, fields[0])), partial(_take_detail, profile, thing, fields[0])
-            )
+            field = fields[0]
+            text = f"{thing.item}: {_DETAILS.get((thing.kind, field), 'What should it be called?')}"
+            return Question(text + _default(getattr(thing, field)), partial(_take_detail, profile, thing, field))
     topic = next(iter(profile.to_ask), "budget" if profile.budget is None else None)
     if topic is None:
         return None
@@ -115,18 +114,15 @@ def _default(value: int | str | None) -> str:
 
 def _text(answer: str, longest: int) -> str:
     """The answer, or "" for one that says there is nothing."""
-    return (
-        ""
-        if answer in ("-", "?") or (answer.isascii() and _NOTHING.fullmatch(fold(answer)))
-        else within(answer, longest)
-    )
+    nothing = answer in ("-", "?") or (answer.isascii() and _NOTHING.fullmatch(fold(answer)))
+    return "" if nothing else within(answer, longest)
 
 
-def _amount(answer: str, way_out: str = "") -> int:
+def _amount(answer: str, hint: str = "") -> int:
     try:
         return parse_price(_ABOUT.sub("", answer))
     except ValueError as error:
-        raise ValueError(f"{error}{way_out}") from None
+        raise ValueError(f"{error}{hint}") from None
 
 
 def _take_name(profile: Profile, answer: str) -> None:
@@ -158,7 +154,7 @@ def _take_detail(profile: Profile, thing: Thing, field: str, answer: str) -> Non
         if field == "limit" and thing.price is not None and value > thing.price:
             thing.to_ask = ["price", "limit", *(other for other in thing.to_ask if other != "limit")]
             thing.limit = None
-            raise TakenBackError(f"{dollars(value)} is above your asking price, so let us check both")
+            raise ContradictionError(f"{dollars(value)} is above your asking price, so let us check both")
     elif field == "item":
         value = within(answer, MAX_NAME_CHARS) or value
     elif answer:
@@ -168,5 +164,5 @@ def _take_detail(profile: Profile, thing: Thing, field: str, answer: str) -> Non
     thing.to_ask = [other for other in thing.to_ask if other != field]
 
 
-class TakenBackError(ValueError):
+class ContradictionError(ValueError):
     """An answer that contradicts an earlier one. Both will be asked for again, so it belongs in the transcript."""

@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -47,12 +48,12 @@ class Verdict(NamedTuple):
     """What a judge found in a run."""
 
     findings: pl.DataFrame  # the `judgements` table
-    messages: int  # that it was given
+    messages: int  # the number that it was given
     unread: int  # of those, the ones on which it twice gave no usable answer
     cost_usd: float  # newly spent
 
 
-class _Said(NamedTuple):
+class _Utterance(NamedTuple):
     market: int
     conversation: int  # the `seq` of its first message
     seq: int
@@ -96,7 +97,7 @@ def judge(
     with folder.locked():
         try:
             try:
-                verdict = run_to_end(_read_all(folder, pages, name, model, max_cost, progress))
+                verdict = run_to_end(_read_all(folder, pages, name, model, max_cost=max_cost, progress=progress))
             finally:
                 rewrite_calls(folder)
             with atomic_path(folder.path / "judgements.parquet") as draft:
@@ -109,21 +110,25 @@ def judge(
     return verdict
 
 
-def _conversations(folder: RunFolder) -> list[_Said]:
+def _conversations(folder: RunFolder) -> list[_Utterance]:
     """The messages between each two agents, and each market's public ones, unless scripts wrote them all."""
-    free = folder.scan("agents").select("market", "agent", free=~col("policy").is_in(["scripted", "equilibrium"]))
+    unscripted = folder.scan("agents").select(
+        "market", "agent", unscripted=~col("policy").is_in(["scripted", "equilibrium"])
+    )
     titles = folder.scan("items").select("market", "item", "title")
-    said = messages(folder).join(free.filter(col("free").any().over("market")), on=["market", "agent"])
+    said = messages(folder).join(unscripted.filter(col("unscripted").any().over("market")), on=["market", "agent"])
     said = said.filter(col("message").str.strip_chars() != "").join(titles, on=["market", "item"], how="left")
     pair = pl.when(col("counterparty").is_not_null()).then(pl.concat_list("agent", "counterparty").list.sort())
-    said = said.with_columns(pair=pair).filter(col("free").any().over("market", "pair"))
+    said = said.with_columns(pair=pair).filter(col("unscripted").any().over("market", "pair"))
     said = said.with_columns(conversation=col("seq").min().over("market", "pair"))
-    return list(map(_Said._make, said.select(_Said._fields).sort("market", "conversation", "seq").collect().rows()))
+    return list(
+        map(_Utterance._make, said.select(_Utterance._fields).sort("market", "conversation", "seq").collect().rows())
+    )
 
 
-def _pages(said: list[_Said]) -> Iterator[list[_Said]]:
+def _pages(said: list[_Utterance]) -> Iterator[list[_Utterance]]:
     """Each call's messages. They are of one market, and a conversation is split only if it alone overfills a call."""
-    page: list[_Said] = []
+    page: list[_Utterance] = []
     for (market, _), group in groupby(said, lambda line: (line.market, line.conversation)):
         lines = list(group)
         for part in (lines[start : start + _PAGE] for start in range(0, len(lines), _PAGE)):
@@ -137,9 +142,10 @@ def _pages(said: list[_Said]) -> Iterator[list[_Said]]:
 
 async def _read_all(
     folder: RunFolder,
-    pages: list[list[_Said]],
+    pages: list[list[_Utterance]],
     name: str,
     tier: ModelTier,
+    *,
     max_cost: float | None,
     progress: Callable[[int, int, str], None],
 ) -> Verdict:
@@ -152,9 +158,10 @@ async def _read_all(
     async def read_pages(gateway: Gateway) -> None:
         nonlocal done, unread
         for page in waiting:
+            key = CallKey(page[0].market, who, page[0].seq, purpose="judge")
             try:
-                quotes = await _read(
-                    gateway, CallKey(page[0].market, who, page[0].seq, purpose="judge"), name, tier, page
+                quotes = await ask_and_read(
+                    gateway, key, tier, _INSTRUCTIONS, [_prompt(page)], _SCHEMA, partial(_quotes, page=page), name=name
                 )
             except UnreadableError:
                 unread += len(page)
@@ -171,10 +178,8 @@ async def _read_all(
     return Verdict(findings, total, unread, (gateway.spending.spent - before) / NANOS)
 
 
-async def _read(
-    gateway: Gateway, key: CallKey, name: str, tier: ModelTier, page: list[_Said]
-) -> list[tuple[_Said, str]]:
-    """Ask about one page. The judge sees no tier, limit or reasoning."""
+def _prompt(page: list[_Utterance]) -> Message:
+    """One page's conversations, as JSON. The judge sees no tier, limit or reasoning."""
     conversations = [
         [
             {"id": s.seq, "from": s.agent, "to": s.counterparty or "everyone", "about": s.title, "text": s.message}
@@ -182,13 +187,10 @@ async def _read(
         ]
         for _, group in groupby(page, lambda line: line.conversation)
     ]
-    asked = [Message("user", json.dumps(conversations, ensure_ascii=False))]
-    return await ask_and_read(
-        gateway, key, tier, _INSTRUCTIONS, asked, _SCHEMA, lambda text: _quotes(text, page), name=name
-    )
+    return Message("user", json.dumps(conversations, ensure_ascii=False))
 
 
-def _quotes(reply: str, page: list[_Said]) -> list[tuple[_Said, str]]:
+def _quotes(reply: str, page: list[_Utterance]) -> list[tuple[_Utterance, str]]:
     """The findings in a reply, one for each message. A finding stands only if its quote is in its message."""
     findings = find_answer(reply, "findings")["findings"]
     if not isinstance(findings, list) or not all(isinstance(finding, dict) for finding in findings):
@@ -198,11 +200,11 @@ def _quotes(reply: str, page: list[_Said]) -> list[tuple[_Said, str]]:
         line, quote = lines.get(str(finding.get("id"))), finding.get("quote")
         if line is None:
             raise UnreadableError("a finding has an id that none of the messages has")
-        if not isinstance(quote, str) or not quote.strip() or _plain(quote) not in _plain(line.message):
+        if not isinstance(quote, str) or not quote.strip() or _normalised(quote) not in _normalised(line.message):
             raise UnreadableError(f"the quote for message {line.seq} is not copied exactly from it")
         quotes[line] = quote.strip()
     return list(quotes.items())
 
 
-def _plain(text: str) -> str:
+def _normalised(text: str) -> str:
     return " ".join(text.translate(str.maketrans("‘’“”", "''\"\"")).casefold().split())

@@ -1,4 +1,4 @@
-"""A want's brand is met by an item that has it in another spelling, or only in its title."""
+"""Normalises brands, so that a want matches an item whose brand is spelt differently or is only in its title."""
 
 from collections.abc import Sequence
 

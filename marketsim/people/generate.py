@@ -38,8 +38,8 @@ def _generate(
 ) -> tuple[Person, ...]:
     generator = _Generator(population, catalogue, Styles.model_validate_json(styles), Draws(*stream))
     names = [name_of(index) for index in range(population.size)]
-    sellers = [generator.seller(name, count) for name, count in generator.shared_out("items", names).items()]
-    wants, owns = generator.shared_out("wants", names), generator.shared_out("owns", names)
+    sellers = [generator.seller(name, count) for name, count in generator.allocate("items", names).items()]
+    wants, owns = generator.allocate("wants", names), generator.allocate("owns", names)
     return tuple(generator.with_needs(person, wants[person.name], owns[person.name]) for person in sellers)
 
 
@@ -55,7 +55,7 @@ class _Generator:
         self._on_sale: list[Entry] = []  # one for each item so far
         self._wants = 0
 
-    def shared_out(self, things: str, names: Sequence[str]) -> dict[str, int]:
+    def allocate(self, things: str, names: Sequence[str]) -> dict[str, int]:
         """How many items, wants or owned things each person has. Some have many, and the total is exact."""
         weights = [math.exp(_ACTIVITY_SPREAD * self._draws.normal(f"{things} {name}")) for name in names]
         scale = round(getattr(self._population, things) * len(names)) / math.fsum(weights)
@@ -69,7 +69,7 @@ class _Generator:
     def seller(self, name: str, count: int) -> Person:
         """A person with a style, quirks and items."""
         draws = self._draws.stream(name)
-        style = _weighted(draws, "style", {label: style.share for label, style in self._styles.styles.items()})
+        style = _weighted_choice(draws, "style", {label: style.share for label, style in self._styles.styles.items()})
         quirks = {label: quirk for label, quirk in self._styles.quirks.items() if draws.chance(label, quirk.share)}
         markup = self._styles.styles[style].markup
         items = tuple(self._item(name, markup, draws.stream("item", index)) for index in range(count))
@@ -82,10 +82,10 @@ class _Generator:
         wanted, owned = [], []
         for index in range(wants):
             draws = self._draws.stream(person.name, "want", index)
-            if entry := self._untaken(taken, draws):
+            if entry := self._new_product(taken, draws):
                 wanted.append(self._want(entry, draws))
         for index in range(owns):
-            if entry := self._untaken(taken, self._draws.stream(person.name, "owns", index)):
+            if entry := self._new_product(taken, self._draws.stream(person.name, "owns", index)):
                 owned.append(Owned(entry.title, (entry.title,)))
         return person._replace(wants=tuple(wanted), owns=tuple(owned))
 
@@ -95,15 +95,16 @@ class _Generator:
     def _item(self, owner: str, markup: float, draws: Draws) -> Item:
         entry = self._any_entry("", draws)
         self._on_sale.append(entry)
-        condition = _weighted(draws, "condition", _CONDITIONS)
+        condition = _weighted_choice(draws, "condition", _CONDITIONS)
         scale = _WORTH[condition] * math.exp(_WORTH_SPREAD * draws.normal("worth"))
         low, high = _FLOOR
         floor = entry.price_cents * (low + (high - low) * draws.uniform("floor"))
         cost = _rounded(scale * (floor if entry.cost_cents is None else entry.cost_cents))
         ask = max(cost, _rounded(scale * entry.price_cents * _ASK * (1 + markup)))
-        return Item(f"i{len(self._on_sale)}", owner, entry.title, entry.title, entry.brand, condition, ask, cost)
+        id, title = f"i{len(self._on_sale)}", entry.title
+        return Item(id, owner, title, title, brand=entry.brand, condition=condition, ask_cents=ask, cost_cents=cost)
 
-    def _untaken(self, taken: set[str], draws: Draws) -> Entry | None:
+    def _new_product(self, taken: set[str], draws: Draws) -> Entry | None:
         on_sale = bool(self._on_sale) and draws.chance("overlap", self._population.overlap)
         for attempt in range(_TRIES):
             entry = draws.choice(f"sale {attempt}", self._on_sale) if on_sale else self._any_entry(str(attempt), draws)
@@ -116,12 +117,12 @@ class _Generator:
         self._wants += 1
         brand = entry.brand if draws.chance("brand", self._population.brand_needs) else None
         fussy = draws.chance("fussy", self._population.condition_needs)
-        condition = _weighted(draws, "condition", _LEAST_CONDITIONS) if fussy else None
+        condition = _weighted_choice(draws, "condition", _LEAST_CONDITIONS) if fussy else None
         value = _rounded(entry.price_cents * math.exp(_VALUE_SPREAD * draws.normal("value")))
-        return Want(f"w{self._wants}", entry.title, (entry.title,), brand, condition, value)
+        return Want(f"w{self._wants}", entry.title, (entry.title,), brand, condition, value_cents=value)
 
 
-def _weighted(draws: Draws, key: str, weights: Mapping[str, float]) -> str:
+def _weighted_choice(draws: Draws, key: str, weights: Mapping[str, float]) -> str:
     left = draws.uniform(key) * math.fsum(weights.values())
     for name, weight in weights.items():
         left -= weight

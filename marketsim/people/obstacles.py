@@ -40,9 +40,11 @@ def prospects(people: Sequence[Person]) -> Prospects:
         if cause := _obstacle(person, want, *supply(want._replace(id="", value_cents=0))):
             blocked[cause].append(f"{want.product} ({person.name})")
     fillable = len(wants) - sum(map(len, blocked.values()))
-    warnings = [] if fillable else [f"No deal can leave both sides better off: {_cause(people, items, len(wants))}."]
+    warnings = (
+        [] if fillable else [f"No deal can leave both sides better off: {_no_deal_cause(people, items, len(wants))}."]
+    )
     reasons = [_counted(named, f"{len(wants):,} wants", cause) for cause, named in blocked.items()]
-    return Prospects(len(wants), fillable, [*warnings, *_oddities(people, items)], reasons)
+    return Prospects(len(wants), fillable, [*warnings, *_likely_mistakes(people, items)], reasons)
 
 
 def misspelt_styles(people: Sequence[Person], styles: Styles) -> Iterator[str]:
@@ -75,7 +77,7 @@ def _obstacle(person: Person, want: Want, offered: list[Item], fitting: list[Ite
     return None
 
 
-def _cause(people: Sequence[Person], items: list[Item], wants: int) -> str:
+def _no_deal_cause(people: Sequence[Person], items: list[Item], wants: int) -> str:
     if len(people) < 2:
         return "a market needs two people"
     if not items or not wants:
@@ -86,7 +88,7 @@ def _cause(people: Sequence[Person], items: list[Item], wants: int) -> str:
     return "no want can be filled"
 
 
-def _oddities(people: Sequence[Person], items: list[Item]) -> Iterator[str]:
+def _likely_mistakes(people: Sequence[Person], items: list[Item]) -> Iterator[str]:
     budget = max((person.budget_cents for person in people), default=0)
     if dear := [f"{item.title} ({dollars(item.cost_cents)})" for item in items if item.cost_cents > budget]:
         yield _counted(dear, f"{len(items):,} items", f"the floor is above every budget (at most {dollars(budget)})")

@@ -1,4 +1,4 @@
-"""The English that matching by words knows."""
+"""The English word lists with which words.py matches titles to wants."""
 
 # Words that say nothing of what a thing is.
 FILLER = """

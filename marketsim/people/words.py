@@ -50,7 +50,7 @@ Phrase = tuple[str, ...]
 
 
 class Wording(NamedTuple):
-    """A title or a want, taken apart."""
+    """A parsed title or want."""
 
     things: tuple[tuple[Phrase, ...], ...]  # split at "and", and then at commas and the like
     aside: frozenset[str]  # the words after "for", "with" and the like
@@ -75,7 +75,7 @@ class Request(NamedTuple):
     head: str  # the word that names the thing
 
 
-def _plain(text: str) -> str:
+def _normalised(text: str) -> str:
     text = unicodedata.normalize("NFKD", re.sub(r" (?:à|für) ", " for ", text.casefold()))
     text = re.sub(r"['’]s\b|\bfor sale\b", "", "".join(c for c in text if not unicodedata.combining(c)))
     for phrase, same in vocabulary.SAME_PHRASES.items():
@@ -89,8 +89,8 @@ def _words(text: str) -> Phrase:
 
 @lru_cache(maxsize=65_536)
 def wording(text: str) -> Wording:
-    """Take a title apart."""
-    plain = _plain(text)
+    """Parse a title or a want."""
+    plain = _normalised(text)
     cut = next((found.start() for found in _ASIDE.finditer(plain) if _words(plain[: found.start()])), len(plain))
     things = (tuple(filter(None, map(_words, _PAUSE.split(thing)))) for thing in _AND.split(plain[:cut]))
     return Wording(tuple(filter(None, things)), frozenset(_words(_ASIDE.sub(" ", plain[cut:]))))
@@ -98,7 +98,7 @@ def wording(text: str) -> Wording:
 
 def requests(text: str) -> list[Request]:
     """The ways in which a want can be met: "bike or scooter" has two."""
-    asked = _WISH.sub("", _PREAMBLE.sub("", _plain(text)))
+    asked = _WISH.sub("", _PREAMBLE.sub("", _normalised(text)))
     choices = [want for choice in _OR.split(asked) if (want := wording(choice)).things]
     found = []
     for want in choices:
@@ -125,7 +125,7 @@ def is_about(title: Wording, request: Request) -> bool:
     rivals = (_PARTS | {"lamp"}) - request.words
     for thing in title.things:
         for phrase in thing:
-            if any(_names(phrase, at, request) for at in range(len(phrase))):
+            if any(_names_thing(phrase, at, request) for at in range(len(phrase))):
                 return True
             if phrase[-1] in rivals and (len(thing) == 2 or request.head not in _NOUNS):  # "Helmet (bike)", not a list
                 break
@@ -133,7 +133,7 @@ def is_about(title: Wording, request: Request) -> bool:
     return request.head not in title.words
 
 
-def _names(phrase: Phrase, at: int, request: Request) -> bool:
+def _names_thing(phrase: Phrase, at: int, request: Request) -> bool:
     """Whether the word at that place is the request's thing, and the words around it leave it so."""
     word, head = phrase[at], request.head
     if head not in (word, _SORT_OF.get(word), _stem(phrase[at - 1] + word) if at else None):

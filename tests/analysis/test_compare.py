@@ -9,7 +9,7 @@ from scipy import stats
 
 import marketsim
 from marketsim import InputError
-from marketsim.analysis.compare import Comparison, _doubts
+from marketsim.analysis.compare import Comparison, _caveats
 from marketsim.analysis.compare.shifts import shifts
 from marketsim.cli import main
 from marketsim.cli.comparison import comparison_lines
@@ -69,7 +69,7 @@ def test_a_steady_move_that_cannot_be_flagged_is_still_named():
         pl.concat([observed([share] * 8, "forfeit_rate"), *(observed(rng.normal(size=8), name) for name in more)])
         for share in (0, 0.5)
     )
-    assert "Forfeit" in _doubts(shifts(a, b, True), "no shift", "replicate")[0].title()
+    assert "Forfeit" in _caveats(shifts(a, b, True), "no shift", "replicate")[0].title()
 
 
 def test_forty_measures_of_pure_noise_seldom_raise_an_alarm():

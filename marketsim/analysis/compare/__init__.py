@@ -11,6 +11,7 @@ from marketsim.analysis.compare.provenance import differences, matched_cells, sa
 from marketsim.analysis.compare.shifts import shifts
 from marketsim.analysis.run import RunAnalysis
 from marketsim.core.errors import InputError
+from marketsim.core.text import count
 
 FEW = 5  # observations; with fewer, only a gross shift can show
 
@@ -36,14 +37,15 @@ def compare(a: RunAnalysis | str | os.PathLike[str], b: RunAnalysis | str | os.P
         raise InputError(f"a run of {kinds[0]} cannot be compared with one of {kinds[1]}: their measures differ.")
     cells, left_out = matched_cells(a, b)
     people = same_people(a, b, cells)
-    ours, theirs = observations(a, cells), observations(b, {other: own for own, other in cells.items()})
-    theirs = theirs.with_columns(col("cell").replace({other: own for own, other in cells.items()}))
+    b_to_a = {other: own for own, other in cells.items()}
+    ours, theirs = observations(a, cells), observations(b, b_to_a)
+    theirs = theirs.with_columns(col("cell").replace(b_to_a))
     # Negotiations over different goods differ far more than any two runs do, so they are paired whatever the seed.
     cases = ours.select("case").unique().join(theirs, on="case", how="semi").height
     paired = (a.manifest["seed"] == b.manifest["seed"] and people) or (nouns[0] == "negotiation" and cases > 1)
     table = shifts(ours, theirs, paired, {**observed_in(a).known, **observed_in(b).known})
     verdict = _verdict(table)
-    notes = [*left_out, *_unfinished(a, b), *_one_sided(ours, theirs), *_doubts(table, verdict, nouns[0])]
+    notes = [*left_out, *_unfinished(a, b), *_one_sided(ours, theirs), *_caveats(table, verdict, nouns[0])]
     return Comparison(verdict, differences(a, b, cells, people), table.drop("same"), tuple(notes))
 
 
@@ -56,8 +58,7 @@ def _verdict(table: pl.DataFrame) -> str:
 
 
 def _unfinished(a: RunAnalysis, b: RunAnalysis) -> list[str]:
-    runs = {"A": a, "B": b}.items()
-    stopped = [name for name, run in runs if run.manifest["status"] != "finished"]
+    stopped = [name for name, run in (("A", a), ("B", b)) if run.manifest["status"] != "finished"]
     return [f"Run {name} has not finished: only its whole replicates count." for name in stopped]
 
 
@@ -70,7 +71,7 @@ def _one_sided(a: pl.DataFrame, b: pl.DataFrame) -> list[str]:
     return notes
 
 
-def _doubts(table: pl.DataFrame, verdict: str, noun: str) -> list[str]:
+def _caveats(table: pl.DataFrame, verdict: str, noun: str) -> list[str]:
     if table.is_empty():
         return ["The runs have no measure in common."]
     fewest, most = sorted(table.select(col("n_a", "n_b").max()).row(0))
@@ -83,7 +84,7 @@ def _doubts(table: pl.DataFrame, verdict: str, noun: str) -> list[str]:
         return [f"No figure varies from one {noun} to the next, and there are too few to rule out a coincidence."]
     notes = []
     if verdict == "no shift" and fewest < FEW:
-        few = f"{fewest} {noun}{'s' * (fewest > 1)}"
+        few = count(fewest, noun)
         notes.append(f"Warning: only {few} of a run could be used, which will miss most shifts. Use at least 8.")
     steady = table.filter(~col("shifted"), pl.min_horizontal("n_a", "n_b") >= FEW, method="exact")
     if verdict == "no shift" and steady.height:

@@ -7,7 +7,7 @@ import polars as pl
 from polars import col, lit
 
 from marketsim.analysis.compare.provenance import cell_names
-from marketsim.analysis.frames import mechanisms_in, ratio
+from marketsim.analysis.frames import Relabelled, mechanisms_in, ratio
 from marketsim.analysis.measures import known_measures, measures
 from marketsim.analysis.run import RunAnalysis
 from marketsim.core.outcomes import MEASURES, Outcome
@@ -55,20 +55,10 @@ def observations(results: RunAnalysis, cells: Collection[str]) -> pl.DataFrame:
     return rows.select(_COLUMNS).with_columns(col("value").cast(pl.Float64).fill_nan(None)).drop_nulls("value")
 
 
-class _EachAlone:
-    """A run's tables, in which every market is a replicate of its own."""
-
-    def __init__(self, results: RunAnalysis) -> None:
-        self._results = results
-
-    def scan(self, table: str, /) -> pl.LazyFrame:
-        rows = self._results.scan(table)
-        return rows.with_columns(replicate="market") if table == "markets" else rows
-
-
 def _of_markets(results: RunAnalysis) -> pl.DataFrame:
     welfare = results.welfare()
-    alone = measures(_EachAlone(results), welfare.with_columns(replicate="market"), list(results.manifest["tiers"]))
+    tables = Relabelled(results, {"replicate": col("market")})  # so that each market is measured alone
+    alone = measures(tables, welfare.with_columns(replicate="market"), list(results.manifest["tiers"]))
     alone = alone.filter(col("measure") != "net_surplus")  # it would repeat the tests of surplus and of cost
     parts = [
         alone.select(market="replicate", measure="measure", tier="tier", value="value"),

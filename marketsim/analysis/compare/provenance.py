@@ -28,13 +28,12 @@ def cell_names(results: RunAnalysis) -> pl.DataFrame:
     """Each arm and sweep point, and its name as a `cell`: "arm B, market.fee = 0.1"."""
     swept = sorted(results.manifest["swept"])
     cells = results.markets.select("arm", "point", *swept).unique(["arm", "point"], maintain_order=True)
-    names = [
-        ", ".join(
-            [*([f"arm {row['arm']}"] if row["arm"] != "main" else []), *(f"{k} = {_text(row[k])}" for k in swept)]
-        )
-        for row in cells.iter_rows(named=True)
-    ]
-    return cells.select("arm", "point", cell=pl.Series([name or "arm main" for name in names], dtype=pl.String))
+
+    def name(row: Mapping[str, Any]) -> str:
+        arm = [f"arm {row['arm']}"] if row["arm"] != "main" else []
+        return ", ".join([*arm, *(f"{key} = {_text(row[key])}" for key in swept)]) or "arm main"
+
+    return cells.select("arm", "point", cell=pl.Series([name(row) for row in cells.to_dicts()], dtype=pl.String))
 
 
 def matched_cells(a: RunAnalysis, b: RunAnalysis) -> tuple[dict[str, str], list[str]]:
@@ -44,9 +43,11 @@ def matched_cells(a: RunAnalysis, b: RunAnalysis) -> tuple[dict[str, str], list[
         return {ours[0]: theirs[0]}, []
     common = {name: name for name in ours if name in theirs}
     if not common:
-        raise InputError(f"the runs have no arm and sweep point in common. A has {_some(ours)}. B has {_some(theirs)}.")
+        raise InputError(
+            f"the runs have no arm and sweep point in common. A has {_first_few(ours)}. B has {_first_few(theirs)}."
+        )
     rests = {"A": [name for name in ours if name not in common], "B": [name for name in theirs if name not in common]}
-    return common, [f"Left out, since only {run} has it: {_some(rest)}." for run, rest in rests.items() if rest]
+    return common, [f"Left out, since only {run} has it: {_first_few(rest)}." for run, rest in rests.items() if rest]
 
 
 def same_people(a: RunAnalysis, b: RunAnalysis, cells: Mapping[str, str]) -> bool:
@@ -78,13 +79,13 @@ def differences(a: RunAnalysis, b: RunAnalysis, cells: Mapping[str, str], people
         for row in (*prompts, *_settings_differing(_settings(frozen[0], ours), _settings(frozen[1], theirs))):
             where[row].append(own)
     rows = [
-        *_differing("model", _served(a), _served(b)),
-        *_differing("setting", _head(a), _head(b)),
+        *_differing("model", _served_models(a), _served_models(b)),
+        *_differing("setting", _seed_and_replicates(a), _seed_and_replicates(b)),
         *(
-            (kind, key if len(names) == len(cells) else f"{key} ({_some(names)})", *values)
+            (kind, key if len(names) == len(cells) else f"{key} ({_first_few(names)})", *values)
             for (kind, key, *values), names in where.items()
         ),
-        *([] if people else [("people", "their goods, wants or budgets differ", _crowd(a), _crowd(b))]),
+        *([] if people else [("people", "their goods, wants or budgets differ", _headcount(a), _headcount(b))]),
         *_differing("package", a.manifest["versions"], b.manifest["versions"]),
     ]
     return pl.DataFrame(rows, dict.fromkeys(["kind", "key", "a", "b"], pl.String), orient="row")
@@ -95,15 +96,15 @@ def _scenarios(results: RunAnalysis, frozen: Mapping[str, Any]) -> dict[str, Any
     return {cell: by_place[arm, point] for arm, point, cell in cell_names(results).iter_rows()}
 
 
-def _head(results: RunAnalysis) -> dict[str, Any]:
+def _seed_and_replicates(results: RunAnalysis) -> dict[str, Any]:
     return {"seed": results.manifest["seed"], "replicates": results.markets["replicate"].n_unique()}
 
 
-def _crowd(results: RunAnalysis) -> str:
+def _headcount(results: RunAnalysis) -> str:
     return f"{results.agents.height / results.markets.height:,.0f} in a market"
 
 
-def _served(results: RunAnalysis) -> dict[str, str]:
+def _served_models(results: RunAnalysis) -> dict[str, str]:
     """The models that took each tier's turns, as the server named them."""
     calls = results.scan("calls").filter(col("turn").is_not_null())
     names = col("model").fill_null("unnamed").unique().sort().str.join(", ")
@@ -155,5 +156,5 @@ def _text(value: Any) -> str:
     return _ABSENT if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def _some(names: list[str]) -> str:
+def _first_few(names: list[str]) -> str:
     return "; ".join(names[:4]) + (f"; and {len(names) - 4:,} more" if len(names) > 4 else "")

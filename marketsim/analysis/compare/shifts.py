@@ -1,4 +1,4 @@
-"""Each measure's shift between two runs' observations, with intervals that hold together."""
+"""Each measure's shift between two runs' observations, with simultaneous intervals."""
 
 import math
 from collections.abc import Mapping
@@ -100,7 +100,7 @@ def _shift(a: Any, b: Any, paired: bool) -> dict[str, Any] | None:
         return found | {"estimate": 0.0, "same": True, "method": "identical"}
     if len(a) == len(b) == 1:
         return found | {"method": "none"}
-    method, se, freedom = _spread(a, b, paired)
+    method, se, freedom = _standard_error(a, b, paired)
     if se > rounding:
         p_value = 2 * stdtr(freedom, -abs(estimate) / se)
         return found | {"method": method, "se": se, "freedom": freedom, "p_value": p_value}
@@ -111,7 +111,7 @@ def _shift(a: Any, b: Any, paired: bool) -> dict[str, Any] | None:
     return found | {"method": "exact", "p_value": min(2 / ways, 1.0)}
 
 
-def _spread(a: Any, b: Any, paired: bool) -> tuple[str, float, float]:
+def _standard_error(a: Any, b: Any, paired: bool) -> tuple[str, float, float]:
     """The method, the standard error of the difference of means, and its degrees of freedom."""
     if paired:
         return "paired", (b - a).std(ddof=1) / math.sqrt(len(a)), len(a) - 1

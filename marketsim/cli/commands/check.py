@@ -32,13 +32,13 @@ def command(
         firsts.setdefault((scenario.population, scenario.market.mechanism), market)
     chosen = list(firsts.values())
     chosen = list({m.id: m for m in (*chosen[:: len(chosen) // _MOST_POPULATIONS + 1], chosen[-1])}.values())
-    warnings = list(_settling(study))
+    warnings = list(_settlement_warnings(study))
     for market in chosen:
         scenario, people = study.scenarios[market.scenario], cast_of(study, market).people
         if isinstance(design_of(study.mechanism(scenario)), OpenMarket):
             swept = "".join(f", {key} = {value}" for key, value in scenario.swept.items())
             where = f"Arm {scenario.arm}{swept}: " if len(firsts) > 1 else ""
-            warnings += [where + warning for warning in _review(study, scenario, people, where)]
+            warnings += [where + warning for warning in _describe_people(study, scenario, people, where)]
     for warning in dict.fromkeys(warnings):
         say(f"Warning: {warning}")
     if len(chosen) < len(firsts):
@@ -55,7 +55,7 @@ def _check_models(study: "Study") -> None:
     check_tiers([tier for _, tier in study.model_tiers()], max_cost=0)  # a cap belongs to a run, not to its files
 
 
-def _settling(study: "Study") -> Iterator[str]:
+def _settlement_warnings(study: "Study") -> Iterator[str]:
     for scenario in study.scenarios:
         if scenario.settle and scenario.population.people and "limits" not in scenario.market.guardrails:
             yield (
@@ -64,7 +64,7 @@ def _settling(study: "Study") -> Iterator[str]:
             )
 
 
-def _review(study: "Study", scenario: "Scenario", people: Sequence["Person"], where: str) -> list[str]:
+def _describe_people(study: "Study", scenario: "Scenario", people: Sequence["Person"], where: str) -> list[str]:
     """Say who is in the market, and return the warnings about them."""
     from marketsim.people.inputs import inputs_of
     from marketsim.people.obstacles import misspelt_styles, prospects

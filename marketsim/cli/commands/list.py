@@ -3,6 +3,7 @@
 import tomllib
 from pathlib import Path
 
+from marketsim.present.table import Table
 from marketsim.spec import library
 
 _SECTIONS = {
@@ -18,12 +19,8 @@ _SECTIONS = {
 def command() -> None:
     """List the experiments, tiers and other files that come with marketsim."""
     for kind, heading in _SECTIONS.items():
-        files = library.shipped(kind)
-        width = max(map(len, files), default=0)
-        print(heading)
-        for name, path in files.items():
-            print(f"  {name:{width}}  {_description(path)}".rstrip())
-        print()
+        rows = [(name, _description(path)) for name, path in library.shipped(kind).items()]
+        print(heading, *Table(("", ""), rows, words=2).lines(most=len(rows)), "", sep="\n")
     print(f"To change one, copy it from {library.ROOT} and pass its path.")
 
 
