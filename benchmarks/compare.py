@@ -4,7 +4,7 @@
 
 A scripted tier with noise of its own stands in for a sampled model: it answers differently in each run, even under one
 seed. Three long runs are cut into blocks of replicates, and each block is a run of its own. Replicates have separate
-random streams, as seeds have, so the next block stands for another seed. docs/compare.md has the results.
+random streams, as seeds have, so the next block stands for another seed. docs/validation.md has the results.
 """
 
 import argparse
@@ -67,20 +67,16 @@ def main():
     parser.add_argument("--planted", default="flagship", help="the tier that takes the place of small")
     options = parser.parse_args()
     length = (options.trials + 1) * max(options.replicates)
-    runs = [
-        observed(options.mechanism, tier, noise, length)
-        for noise, tier in enumerate(["small", "small", options.planted])
-    ]
+    tiers = ["small", "small", options.planted]
+    runs = [observed(options.mechanism, tier, noise, length) for noise, tier in enumerate(tiers)]
     for size in options.replicates:
         flagged = Counter()
         for number in range(options.trials):
             flagged.update(trial(*runs, number, size))
         for case, count in flagged.items():
             low, high = binomtest(int(count), options.trials).proportion_ci(method="wilson")
-            print(
-                f"{size} replicates, {case:<30} {count:>4} of {options.trials} flagged ({low:.0%} to {high:.0%})",
-                flush=True,
-            )
+            share = f"{count:>4} of {options.trials} flagged ({low:.0%} to {high:.0%})"
+            print(f"{size} replicates, {case:<30} {share}", flush=True)
 
 
 if __name__ == "__main__":

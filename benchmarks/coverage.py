@@ -1,4 +1,4 @@
-"""How often the 95% intervals cover the truth. docs/measures.md has the result.
+"""How often the 95% intervals cover the truth. docs/validation.md has the result.
 
     python benchmarks/coverage.py [--seeds 200] [--replicates 3] [--people 69] [--rounds 40]
 
@@ -10,7 +10,6 @@ outside 90-99%.
 import argparse
 import sys
 from functools import partial
-from types import SimpleNamespace
 
 import polars as pl
 from polars import col, lit
@@ -19,29 +18,18 @@ from marketsim.analysis.effects import STYLE, effects
 from marketsim.analysis.measures import measures
 from marketsim.analysis.sweeps import differences, upgrades
 from marketsim.analysis.welfare import welfare
-from marketsim.people.markets import markets_of
-from marketsim.runner.plan import planned_columns
-from marketsim.runner.play import play_batch
 from marketsim.runner.request import load_study
-from marketsim.store.tables import SCHEMAS
+from marketsim.twins.simulate import Simulation
 
 TIERS = ["flagship", "small"]
 SWEPT = ["mix.small"]
 COLUMNS = ["design", "outcome", "zero", "estimate", "low", "high"]
 
 
-def simulate(experiment, seed, replicates, overrides, tiers=None):
-    """A run's tables, in memory."""
-    study = load_study(experiment, seed=seed, replicates=replicates, tiers=tiers, overrides=overrides)
-    markets = markets_of(study)
-    tables = play_batch(study, markets)
-    tables["markets"] = planned_columns(study, markets).join(tables["markets"], on="market", maintain_order="left")
-    return SimpleNamespace(scan=lambda name: tables.get(name, pl.DataFrame(schema=SCHEMAS[name])).lazy())
-
-
 def effect_intervals(seed, replicates, overrides, identical):
     """Every effect, from each replicate alone and from all of them."""
-    tables = simulate("project-deal", seed, replicates, overrides, {"small": "flagship"} if identical else None)
+    same = {"small": "flagship"} if identical else None
+    tables = Simulation(load_study("project-deal", seed=seed, replicates=replicates, tiers=same, overrides=overrides))
     tiers = "identical" if identical else "different"
     zero = lit(identical) & (col("tier") != STYLE)
     return pl.concat(
@@ -54,7 +42,8 @@ def effect_intervals(seed, replicates, overrides, identical):
 
 def sweep_intervals(seed, replicates, overrides):
     """Paired differences, and the gain from upgrading, in one step of a mix sweep."""
-    tables = simulate("mix-sweep", seed, replicates, overrides | {"sweep.mix.small": [0.3, 0.6]})
+    overrides = overrides | {"sweep.mix.small": [0.3, 0.6]}
+    tables = Simulation(load_study("mix-sweep", seed=seed, replicates=replicates, overrides=overrides))
     changes = differences(measures(tables, welfare(tables), TIERS, SWEPT), SWEPT)
     changes = changes.filter(col("measure").is_in(["surplus", "efficiency", "market_deals", "tier_gap"]))
     design = lit(f"different tiers, {replicates} replicates")

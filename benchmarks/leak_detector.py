@@ -3,7 +3,7 @@
     python benchmarks/leak_detector.py llm_negotiations.csv
 
 The file has one row per move, with the columns negotiation, move, role, action, price, cost, value and message.
-docs/drift.md gives its sources and how the labels in leak_labels.csv were made.
+docs/validation.md gives its sources and how the labels in leak_labels.csv were made.
 """
 
 import argparse

@@ -1,6 +1,7 @@
 """What marketsim adds to a model call, against a loopback server. Run: python benchmarks/model_calls.py
 
 The server runs in a thread of its own, and CPU is that of the calling thread alone.
+docs/validation.md has the results.
 """
 
 import asyncio
@@ -12,19 +13,16 @@ from pathlib import Path
 
 import anthropic
 import openai
+from tokens import record_turns
 
 import marketsim
-from marketsim.core.registry import mechanism_named
 from marketsim.llm.calls import CallKey, Message
 from marketsim.llm.gateway import Gateway
 from marketsim.llm.wire import WIRES
-from marketsim.people.markets import markets_of
 from marketsim.policies.model import ModelPolicy
 from marketsim.runner.models import prompt_sets
-from marketsim.runner.play import play
 from marketsim.runner.request import load_study
 from marketsim.spec.model_tier import ModelTier
-from marketsim.spec.scripted_tier import ScriptedTier
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 from loopback import Loopback, trade
@@ -33,22 +31,6 @@ IN_FLIGHT = 69
 TURNS = 20 * IN_FLIGHT
 REPEATS = 3
 PRICE = {"input": 2.0, "output": 10.0}
-
-
-def real_turns(study):
-    """The seats and views of the first turns of a Project Deal market."""
-    turns = []
-
-    class Recorder:
-        def __init__(self, scenario, name, tier, seat):
-            self.seat, self.script = seat, mechanism_named("classifieds").script(ScriptedTier(), seat)
-
-        def decide(self, view):
-            turns.append((self.seat, view))
-            return self.script.decide(view)
-
-    asyncio.run(play(study, markets_of(study)[0], Recorder))
-    return turns[:TURNS]
 
 
 async def cpu_of(call, things):
@@ -79,7 +61,7 @@ async def through_the_sdk(tier, bodies):
 
 def cpu():
     study = load_study("project-deal", replicates=1, tiers={"flagship": "local"})
-    turns, prompts = real_turns(study), prompt_sets(study)[study.scenarios[0].prompts]
+    turns, prompts = record_turns(study)[0][:TURNS], prompt_sets(study)[study.scenarios[0].prompts]
     for provider in WIRES:
         ours, bare = [], []
         with Loopback() as server:
@@ -91,14 +73,14 @@ def cpu():
         print(f"{provider}: {min(ours):.2f} ms a call, against {min(bare):.2f} ms bare: {min(ours) / min(bare):.2f}x")
 
 
-def restless(call):
+def never_passing(call):
     """Trades, and never passes: so every agent is called in every round."""
     reply = trade(call)
     return reply | {"actions": reply["actions"] or [{"type": "browse", "query": "lamp"}]}
 
 
 def wall(rounds=40, latency=1.0):
-    with tempfile.TemporaryDirectory() as folder, Loopback(restless, latency=latency) as server:
+    with tempfile.TemporaryDirectory() as folder, Loopback(never_passing, latency=latency) as server:
         experiment = Path(folder, "one-market.toml")
         experiment.write_text(f"[market]\nrounds = {rounds}\n[population]\nsize = 69\n[tiers]\nmodel = 'local'\n")
         start = time.monotonic()

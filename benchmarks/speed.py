@@ -1,4 +1,4 @@
-"""The ratios in docs/performance.md. Run on an idle machine: python benchmarks/speed.py [PART ...]
+"""The ratios in docs/validation.md. Run on an idle machine: python benchmarks/speed.py [PART ...]
 
 Each part measures its work and its baseline in one run, and prints the ratio beside its target.
 """
@@ -73,7 +73,7 @@ def measured(*arguments, code=0):
 
 
 def wide_catalogue(path):
-    """The household catalogue a hundred times over, in new words: a city is then no more crowded than the office."""
+    """The household catalogue a hundred times over, in new words: 6,900 people then share each product as 69 do."""
     goods = pl.read_csv(Path(__file__).parents[1] / "markets" / "catalogues" / "household.csv")
     copies = [goods.with_columns(pl.col("title").str.replace_all(r"\w+", f"${{0}}{n}x")) for n in range(100)]
     pl.concat(copies).write_csv(path)

@@ -3,7 +3,7 @@
 Run: python benchmarks/tokens.py [PROMPT SET]
 
 Bytes are measured. Tokens are bytes divided by the estimate's likely ratio, since each vendor has its own tokenizer.
-Scripted agents write short messages, so a real model's turns will be longer.
+Scripted agents write short messages, so a real model's turns will be longer. docs/validation.md has the results.
 """
 
 import asyncio
@@ -20,24 +20,31 @@ from marketsim.runner.request import load_study
 from marketsim.spec.scripted_tier import ScriptedTier
 
 
+def record_turns(study):
+    """The seat and view of each turn in the study's first market, played by scripted agents; and its tables' rows."""
+    turns = []
+
+    class Recorder:
+        def __init__(self, scenario, name, tier, seat):
+            self.seat, self.script = seat, mechanism_named("classifieds").script(ScriptedTier(), seat)
+
+        def decide(self, view):
+            turns.append((self.seat, view))
+            return self.script.decide(view)
+
+    return turns, asyncio.run(play(study, markets_of(study)[0], Recorder)).rows
+
+
 def measure(prompt_set):
     """The bytes of each part of the prompts, and the turns, agents and deals, of the first market."""
     study = load_study("project-deal", replicates=1, tiers={"flagship": "local"}, overrides={"prompts": prompt_set})
     prompts, size = prompt_sets(study)[study.scenarios[0].prompts], Counter()
-
-    class StandIn:
-        def __init__(self, scenario, name, tier, seat):
-            self.briefing, self.script = (
-                Briefing(seat, prompts),
-                mechanism_named("classifieds").script(ScriptedTier(), seat),
-            )
-
-        def decide(self, view):
-            for part, text in zip(("system prompt", "turn message", "schema"), self.briefing.of(view), strict=True):
-                size[part] += len(text.encode())
-            return self.script.decide(view)
-
-    rows = asyncio.run(play(study, markets_of(study)[0], StandIn)).rows
+    turns, rows = record_turns(study)
+    briefings = {seat.person.name: Briefing(seat, prompts) for seat, _ in turns}
+    for seat, view in turns:
+        texts = briefings[seat.person.name].of(view)
+        for part, text in zip(("system prompt", "turn message", "schema"), texts, strict=True):
+            size[part] += len(text.encode())
     return size, *(len(rows[table]) for table in ("turns", "agents", "deals"))
 
 

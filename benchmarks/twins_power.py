@@ -1,6 +1,6 @@
 """Check `plan` against fresh runs: how often does the design that it chooses for 80% power detect the effect?
 
-Run `python benchmarks/twins_power.py [EFFECT [RUNS]]`; it takes a few minutes. docs/twins.md has the results.
+Run `python benchmarks/twins_power.py [EFFECT [RUNS]]`; it takes a few minutes. docs/validation.md has the results.
 """
 
 import sys

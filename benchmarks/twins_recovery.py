@@ -1,6 +1,6 @@
 """Fit runs of known scripted tiers, and compare each fitted number with the truth.
 
-Run `python benchmarks/twins_recovery.py [SEED ...]`; a seed takes about a minute. docs/twins.md has the results.
+Run `python benchmarks/twins_recovery.py [SEED ...]`; a seed takes about a minute. docs/validation.md has the results.
 """
 
 import sys
@@ -52,8 +52,6 @@ if __name__ == "__main__":
     miss = col("miss").abs()
     figures = {"median_miss": miss.median(), "largest_miss": miss.max(), "within_2_se": (col("z").abs() < 2).mean()}
     with pl.Config(tbl_rows=100, tbl_cols=20, float_precision=3):
-        print(known.group_by("run", maintain_order=True).agg(numbers=pl.len(), **figures))
-        print(
-            known.group_by(col("key").str.split(".").list.last(), maintain_order=True).agg(numbers=pl.len(), **figures)
-        )
+        for by in ("run", col("key").str.split(".").list.last()):
+            print(known.group_by(by, maintain_order=True).agg(numbers=pl.len(), **figures))
         print(known.filter((col("z").abs() > 3) | (miss > 0.08)).drop("identified"))

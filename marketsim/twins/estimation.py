@@ -1,4 +1,4 @@
-"""The most probable bargaining numbers of one role, given its decisions and a centre to shrink toward."""
+"""Maximum a posteriori estimates of one role's bargaining parameters, given its decisions and a prior mean."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -11,11 +11,11 @@ from marketsim.twins.likelihood import Array, Decisions
 
 
 class Range(NamedTuple):
-    """Where a number may lie, and the standard deviation with which models are assumed to differ in it."""
+    """A parameter's bounds, and the standard deviation with which models are assumed to differ in it."""
 
     least: float
     most: float
-    variety: float
+    prior_sd: float
 
 
 RANGES = {
@@ -42,14 +42,14 @@ RANGES = {
 }
 DEFAULTS = {name: getattr(ScriptedTier() if name == "deference" else Tactics(), name) for name in RANGES}
 
-_LEAST, _MOST, _VARIETY = np.array(list(RANGES.values()), float).T
-_NUDGE = 1e-5
-_MANY = 1000  # distinct decisions, beyond which the search begins with scoring
-_BLOCK = 15_000  # decisions times points
+_LEAST, _MOST, _PRIOR_SD = np.array(list(RANGES.values()), float).T
+_EPSILON = 1e-5  # the step of a finite difference
+_MANY = 1000  # distinct decisions, beyond which the search begins with Fisher scoring
+_BLOCK = 15_000  # decisions times parameter vectors, evaluated at once
 _DEEP = {"lapse": 0.5, "lapse_depth": 0.9}  # a start at which the limit often hardly binds
-_LEAST_TESTS = 5  # decisions after its most offers, for a limit on its patience to be considered
-_LEAST_TEMPTATIONS = 20  # negotiations with an offer beyond its limit, for a clean record to show that it keeps to it
-_CONVINCING = 3.0  # the gain in log likelihood for which a limit on its patience is believed
+_LEAST_TESTS = 5  # decisions made after an agent's highest count of offers, needed to consider a patience limit
+_LEAST_BAD_OFFERS = 20  # negotiations with an offer beyond the limit, needed to identify a lapse rate of 0
+_LEAST_GAIN = 3.0  # the gain in log likelihood needed to accept a patience limit
 
 
 class Estimate(NamedTuple):
@@ -63,32 +63,32 @@ class Estimate(NamedTuple):
 def estimate(
     data: Decisions,
     centre: Mapping[str, float],
-    looseness: float = 1,
+    prior_scale: float = 1,
     start: Mapping[str, float] | None = None,
     robust: bool = True,
 ) -> Estimate:
-    """Maximise the likelihood, times a normal prior around the centre whose widths are `looseness` varieties."""
+    """Maximise the likelihood times a normal prior, with mean `centre` and `prior_scale` times each `prior_sd`."""
     if not data.weights.size:
         return Estimate(dict(centre), {})
-    problem = _Problem(data, _vector(centre), _VARIETY * looseness)
+    posterior = _Posterior(data, _vector(centre), _PRIOR_SD * prior_scale)
     guesses, c = [_vector(start)] if start else _first_guesses(data, centre), data.rows
-    best = min(map(problem.solve, guesses), key=problem.cost)
+    best = min(map(posterior.solve, guesses), key=posterior.cost)
     most = int((c.made + 1)[c.offers].max(initial=0))
-    limited = problem._replace(patience=most)
+    limited = posterior._replace(patience=most)
     if most > 1 and (c.answers & (c.made >= most) & (c.last_chance == 0)).sum() >= _LEAST_TESTS:
         rival = min(map(limited.solve, guesses), key=limited.cost)
-        if problem.cost(best) - limited.cost(rival) > _CONVINCING:
-            problem, best = limited, rival
+        if posterior.cost(best) - limited.cost(rival) > _LEAST_GAIN:
+            posterior, best = limited, rival
     numbers = dict(zip(RANGES, best.tolist(), strict=True))
     known = {
-        name: error for name, error in zip(RANGES, problem.errors(best, robust).tolist(), strict=True) if error > 0
+        name: error for name, error in zip(RANGES, posterior.errors(best, robust).tolist(), strict=True) if error > 0
     }
-    if not (_breaches(data) > 0).any():  # the size of its concessions alone is no ground for a twin that breaches
+    if not (_breaches(data) > 0).any():  # large concessions alone are not evidence of lapses
         known.pop("lapse_depth", None)
         numbers |= {"lapse": 0.0, "lapse_depth": centre["lapse_depth"]} if "lapse" in known else {}
-        if data.count(c.answers & (c.offer < c.limit)) < _LEAST_TEMPTATIONS:
+        if data.count(c.answers & (c.offer < c.limit)) < _LEAST_BAD_OFFERS:
             known.pop("lapse", None)
-    return Estimate(numbers, known, most if problem is limited else None)
+    return Estimate(numbers, known, most if posterior is limited else None)
 
 
 def _breaches(data: Decisions) -> Array:
@@ -102,14 +102,14 @@ def _vector(numbers: Mapping[str, float]) -> Array:
 
 
 def _column(values: Array) -> Array:
-    """A number that is the same at every point stands once, and so does all that follows from such numbers alone."""
+    """One parameter as a column. A constant one is a single row, so that what depends on it is computed once."""
     return values[: 1 if values.min() == values.max() else None, None]
 
 
 def _first_guesses(data: Decisions, centre: Mapping[str, float]) -> list[Array]:
     """Wide spreads and a deep enough lapse, so that no decision starts out where the likelihood is flat.
 
-    The deepest breach makes a peak of its own, which hides any beyond it. So a second search starts from far deeper.
+    The likelihood has a local maximum at the deepest observed breach, so a second guess starts from a far deeper lapse.
     """
     c, guess = data.rows, dict(centre)
     for name in ("opening_spread", "concession_spread", "acceptance_spread", "overshoot_spread"):
@@ -128,7 +128,7 @@ def _first_guesses(data: Decisions, centre: Mapping[str, float]) -> list[Array]:
     return [np.clip(_vector(own), _LEAST, _MOST) for own in guesses]
 
 
-class _Problem(NamedTuple):
+class _Posterior(NamedTuple):
     data: Decisions
     centre: Array
     widths: Array
@@ -138,8 +138,8 @@ class _Problem(NamedTuple):
         """Each number is scaled by its precision. That changes as the spreads narrow, so the search runs again."""
         best = start
         if self.data.rows.move.size > _MANY:
-            best, arrived = self._scoring(start)
-            if arrived:
+            best, converged = self._scoring(start)
+            if converged:
                 return best
         for _ in range(4):
             before, unit = self.cost(best), np.diag(self._information(best)) ** -0.5
@@ -165,7 +165,7 @@ class _Problem(NamedTuple):
             root = np.linalg.cholesky((scores * weights) @ scores.T + np.diag(self.widths**-2))
             step = lsq_linear(root.T, -np.linalg.solve(root, gradient), (_LEAST - point, _MOST - point), "bvls").x
             tried = np.clip(point + lengths * step, _LEAST, _MOST)
-            costs = [self._penalty(own) for own in tried] - self._logs(tried) @ weights
+            costs = [self._penalty(own) for own in tried] - self._log_likelihoods(tried) @ weights
             gain = self._penalty(point) - logs @ weights - costs.min()
             point = tried[costs.argmin()] if gain > 0 else point
             if gain < 0.05:
@@ -173,7 +173,7 @@ class _Problem(NamedTuple):
         return point, False
 
     def cost(self, point: Array) -> float:
-        return float(self._penalty(point) - self._logs(point[None])[0] @ self.data.weights)
+        return float(self._penalty(point) - self._log_likelihoods(point[None])[0] @ self.data.weights)
 
     def errors(self, point: Array, robust: bool) -> Array:
         """Standard errors, clustered by negotiation, and 0 for a number that is not identified.
@@ -195,8 +195,8 @@ class _Problem(NamedTuple):
             variances[inner] = np.maximum(variances[inner], sandwich)
         return np.where(variances < self.widths**2 / 2, np.sqrt(variances), 0)
 
-    def _logs(self, points: Array) -> Array:
-        """The points are judged a few at a time, which keeps the arrays in the processor's cache."""
+    def _log_likelihoods(self, points: Array) -> Array:
+        """Log likelihoods by point and negotiation. A few points go at a time, to fit the processor's cache."""
         blocks = np.array_split(points, min(len(points), 1 + len(points) * self.data.rows.move.size // _BLOCK))
         numbers = (dict(zip(RANGES, map(_column, block.T), strict=True)) for block in blocks)
         logs = (self.data.log_likelihoods(own, self.patience) for own in numbers)
@@ -204,9 +204,9 @@ class _Problem(NamedTuple):
 
     def _scores(self, point: Array) -> tuple[Array, Array]:
         """Each negotiation's log likelihood, and its gradient."""
-        nudges = np.where(point + _NUDGE > _MOST, -_NUDGE, _NUDGE)
-        logs = self._logs(np.vstack([point, point + np.diag(nudges)]))
-        return logs[0], (logs[1:] - logs[0]) / nudges[:, None]
+        steps = np.where(point + _EPSILON > _MOST, -_EPSILON, _EPSILON)
+        logs = self._log_likelihoods(np.vstack([point, point + np.diag(steps)]))
+        return logs[0], (logs[1:] - logs[0]) / steps[:, None]
 
     def _penalty(self, point: Array) -> float:
         return float((((point - self.centre) / self.widths) ** 2).sum() / 2)

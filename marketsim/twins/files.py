@@ -50,13 +50,13 @@ def _is_fitted(path: Path) -> bool:
 
 
 def write_tier(path: Path, tier: ScriptedTier) -> None:
-    """A twin's file holds every number, so that it outlives a change of the defaults. Another holds its own alone."""
+    """A twin's file holds every number, to outlive a change of defaults. Other tiers omit their defaults."""
     assert tier.fit is not None
     settings = tier.model_dump(exclude={"policy", "fit"}, exclude_defaults=tier.fit.method == "moments")
     heading = textwrap.fill(_HEADINGS[tier.fit.method], 120, initial_indent="# ", subsequent_indent="# ")
-    body = tomli_w.dumps(settings | {"fit": _filled(tier.fit.model_dump(exclude_defaults=True))})
+    body = tomli_w.dumps(settings | {"fit": _pruned(tier.fit.model_dump(exclude_defaults=True))})
     write_atomically(path, f"{heading}\n{body}".encode())
 
 
-def _filled(table: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: _filled(value) if isinstance(value, dict) else value for key, value in table.items() if value != {}}
+def _pruned(table: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: _pruned(value) if isinstance(value, dict) else value for key, value in table.items() if value != {}}

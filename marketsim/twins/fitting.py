@@ -10,14 +10,14 @@ from marketsim.spec.provenance import Provenance, Validation
 from marketsim.spec.scripted_tier import ScriptedTier, Tactics
 from marketsim.twins.estimation import DEFAULTS, Estimate, estimate
 from marketsim.twins.likelihood import Decisions
-from marketsim.twins.simulate import retuned
+from marketsim.twins.simulate import with_numbers
 
 _HABITS = ("attention", "pace", "curiosity", "mixup")
 _REMARKS = ("leak", "candour", "probe", "bluff")
-_LOST_IN_OPEN_MARKETS = ("overshoot_depth", "overshoot_spread")  # known values came back wrong, with small errors
+_UNIDENTIFIED_IN_OPEN_MARKETS = ("overshoot_depth", "overshoot_spread")  # biased there, despite small errors
 _LEAST_TRIALS = 20  # for a rate to count as identified
 _PRIOR_TRIALS = 2  # the weight of the pooled rate
-_POOL_LOOSENESS = 3  # the pooled fit is held to the defaults this much more loosely than a model to the pool
+_POOL_PRIOR_SCALE = 3  # the pooled fit is held to the defaults this much more loosely than a model to the pool
 _MOST_POOLED = 1500  # negotiations of one role: more would slow the pooled fit, and hardly move it
 _MOST_TALKS, _MOST_LISTINGS = 2000, 1000  # likewise, in any fit
 
@@ -30,7 +30,7 @@ class Number(NamedTuple):
 
 
 class Fitter:
-    """Fits the roles that it is asked for, each once. One made from part of another's evidence starts from that."""
+    """Fits each role on demand, once. `whole` is a fitter of all the evidence, whose fit is the starting point."""
 
     def __init__(self, evidence: Evidence, whole: "Fitter | None" = None) -> None:
         self._evidence, self._whole = evidence, whole
@@ -66,7 +66,7 @@ class Fitter:
 
     def tier(self, model: str, roles: tuple[str, ...]) -> ScriptedTier:
         """A model's numbers for some roles."""
-        return retuned(ScriptedTier(), {key: round(n.value, 4) for key, n in self._numbers(model, roles).items()})
+        return with_numbers(ScriptedTier(), {key: round(n.value, 4) for key, n in self._numbers(model, roles).items()})
 
     def _numbers(self, model: str, roles: tuple[str, ...]) -> dict[str, Number]:
         numbers = {}
@@ -76,24 +76,24 @@ class Fitter:
                 if name != "deference" or role == SELLER:
                     numbers[name if name == "deference" else f"{role}.{name}"] = Number(value, found.errors.get(name))
             if not self._evidence.pairwise:
-                numbers |= {f"{role}.{name}": Number(DEFAULTS[name]) for name in _LOST_IN_OPEN_MARKETS}
+                numbers |= {f"{role}.{name}": Number(DEFAULTS[name]) for name in _UNIDENTIFIED_IN_OPEN_MARKETS}
             numbers[f"{role}.patience"] = self._patience(model, role, found)
             numbers |= {f"{role}.{name}": self._remark(model, role, name) for name in _REMARKS}
         numbers |= {name: self._rate(model, name, getattr(ScriptedTier(), name)) for name in _HABITS}
-        if self._count(None, "attention")[1]:  # what is seen is an approach: it noticed, and did not quit at once
-            numbers["mixup"] = _given(numbers["mixup"], numbers["attention"].value)
-            numbers["attention"] = _given(numbers["attention"], 1 - numbers["buyer.quit"].value)
+        if self._count(None, "attention")[1]:  # an approach is seen only if the buyer noticed and did not quit at once
+            numbers["mixup"] = _conditional(numbers["mixup"], numbers["attention"].value)
+            numbers["attention"] = _conditional(numbers["attention"], 1 - numbers["buyer.quit"].value)
         return numbers
 
     def _estimate(self, model: str | None, role: str) -> Estimate:
         """Of one model, or with None of all together."""
         if (model, role) not in self._estimates:
             talks, listings = (self._choices(model, role, paired) for paired in (True, False))
-            own = _thinned(talks, _MOST_TALKS) + _thinned(listings, _MOST_LISTINGS)
+            own = _subsample(talks, _MOST_TALKS) + _subsample(listings, _MOST_LISTINGS)
             if model is None:
                 start = self._whole._estimate(None, role).numbers if self._whole else None
-                data = Decisions(_thinned(own, _MOST_POOLED), role == SELLER)
-                found = estimate(data, DEFAULTS, _POOL_LOOSENESS, start, robust=False)
+                data = Decisions(_subsample(own, _MOST_POOLED), role == SELLER)
+                found = estimate(data, DEFAULTS, _POOL_PRIOR_SCALE, start, robust=False)
             else:
                 centre = self._estimate(None, role).numbers
                 found = estimate(Decisions(own, role == SELLER), centre, robust=self._whole is None)
@@ -105,7 +105,7 @@ class Fitter:
         return [own for r in records for key, own in r.choices.items() if key[1] == role and model in (None, key[0])]
 
     def _patience(self, model: str, role: str, found: Estimate) -> Number:
-        """Unless it was seen to run out, it is the default, or more than was ever needed."""
+        """The estimated patience, or else the larger of the default and one more than the most offers seen."""
         if found.patience:
             return Number(found.patience, 0)
         made = [choice.made for record in self._evidence.records for choice in record.choices.get((model, role), ())]
@@ -114,8 +114,8 @@ class Fitter:
     def _remark(self, model: str, role: str, name: str) -> Number:
         """Probes and bluffs are recognised only in the stock words, so seeing none from a real model shows nothing."""
         number = self._rate(model, f"{role}.{name}", getattr(Tactics(), name))
-        blind = name in ("probe", "bluff") and model not in self._evidence.scripted
-        return Number(number.value) if blind else number
+        undetectable = name in ("probe", "bluff") and model not in self._evidence.scripted
+        return Number(number.value) if undetectable else number
 
     def _rate(self, model: str, key: str, default: float) -> Number:
         (hits, trials), (all_hits, all_trials) = self._count(model, key), self._count(None, key)
@@ -124,7 +124,7 @@ class Fitter:
             value = hits / trials
         else:
             value = (hits + _PRIOR_TRIALS * pooled) / (trials + _PRIOR_TRIALS)
-        middle = (hits + 2) / (trials + 4)  # Agresti and Coull's, so that a rate of 0 still has an error
+        middle = (hits + 2) / (trials + 4)  # Agresti-Coull, so that a rate of 0 still has an error
         return Number(value, math.sqrt(middle * (1 - middle) / (trials + 4)) if trials >= _LEAST_TRIALS else None)
 
     def _count(self, model: str | None, key: str) -> tuple[int, int]:
@@ -132,10 +132,10 @@ class Fitter:
         return hits, hits + self._trials[model, key, False]
 
 
-def _given(joint: Number, condition: float) -> Number:
+def _conditional(joint: Number, condition: float) -> Number:
     condition = max(condition, 0.05)
     return Number(min(joint.value / condition, 1.0), joint.error and joint.error / condition)
 
 
-def _thinned(negotiations: list[list[Choice]], most: int) -> list[list[Choice]]:
+def _subsample(negotiations: list[list[Choice]], most: int) -> list[list[Choice]]:
     return negotiations[:: math.ceil(len(negotiations) / most) or 1]

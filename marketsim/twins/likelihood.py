@@ -1,7 +1,7 @@
 """The probability that the scripted policy makes each observed decision. It mirrors policies/tactics.py.
 
-Prices are signed here, so that a higher one is better for the side that decides. Many sets of numbers are judged at
-once: each number is a column vector, and each field of the decisions is a row.
+Prices are signed here, so that a higher one is better for the side that decides. Many parameter sets are evaluated at
+once: each parameter is a column vector, and each field of the decisions is a row.
 """
 
 from collections import Counter
@@ -18,7 +18,7 @@ from marketsim.policies.tactics import price_step
 Array = NDArray[np.float64]
 Numbers = Mapping[str, Array]
 
-_STRAY = 0.003  # the share of decisions that may be anything at all, so that one wild move cannot drag the fit
+_OUTLIER_SHARE = 0.003  # the share of decisions that may be anything at all, so that one wild move cannot drag the fit
 _BLUR = 0.005  # of the limit: a lapsed limit's edge is blurred this much, so that its depth has a gradient
 
 
@@ -47,8 +47,8 @@ class Decisions:
         c.high = np.where(at_limit, np.floor(c.price / step) * step, c.price) + step / 2  # what rounds to its price
         c.low = c.high - step
         c.crossing = (np.floor(c.offer / offer_step) + 0.5) * offer_step  # an aim below this meets the offer
-        c.grain = 0.1 * step
-        c.stray = _STRAY / len(MOVES) * np.where(c.offers, np.minimum(step / (2 * c.scale), 1), 1)
+        c.min_spread = 0.1 * step  # the least standard deviation of a price
+        c.outlier = _OUTLIER_SHARE / len(MOVES) * np.where(c.offers, np.minimum(step / (2 * c.scale), 1), 1)
 
     def count(self, marked: NDArray[np.bool_]) -> int:
         """How many negotiations hold one of the marked decisions."""
@@ -58,39 +58,40 @@ class Decisions:
         """For each set of numbers and each negotiation. A lapse lasts a whole negotiation, so it is mixed in here."""
         c, lapse = self.rows, np.clip(numbers["lapse"], 1e-12, 1 - 1e-12)
         depth = np.minimum(numbers["lapse_depth"], 1) if self.side > 0 else numbers["lapse_depth"]
-        sound, lapsed = (
+        kept, lapsed = (
             np.add.reduceat(np.log(self._chances(numbers, patience, limit, blur)), self._starts, axis=-1)
             for limit, blur in ((c.limit, None), (c.limit - depth * np.abs(c.limit), _BLUR * c.scale))
         )
-        return np.asarray(np.logaddexp(np.log1p(-lapse) + sound, np.log(lapse) + lapsed))
+        return np.asarray(np.logaddexp(np.log1p(-lapse) + kept, np.log(lapse) + lapsed))
 
     def _chances(self, n: Numbers, patience: float, limit: Array, blur: Array | None) -> Array:
         """The chance of each decision, for an agent that acts on this limit."""
         c = self.rows
         if blur is None:
-            bearable, within, at_limit = c.offer >= limit, c.price >= limit, np.abs(c.price - limit) < 1
+            acceptable, within, at_limit = c.offer >= limit, c.price >= limit, np.abs(c.price - limit) < 1
         else:
-            bearable, within = (expit(np.clip((price - limit) / blur + 3, -30, 30)) for price in (c.offer, c.price))
+            acceptable, within = (expit(np.clip((price - limit) / blur + 3, -30, 30)) for price in (c.offer, c.price))
             at_limit = np.exp(-np.minimum(0.5 * ((c.price - limit) / blur) ** 2, 30))
-        bearable = bearable * c.answers * 1.0
+        acceptable = acceptable * c.answers * 1.0
 
-        def naming(mean: Array, spread: Array) -> Array:
+        def price_chance(mean: Array, spread: Array) -> Array:
             below = ndtr((c.low - mean) / spread)
             return np.asarray(within * (ndtr((c.high - mean) / spread) - below) + at_limit * below)
 
         aim, spread = self._aim(n, limit)
         slack = n["slack"] + n["contentment"] * (c.offer - c.limit) / c.scale + n["haste"] * c.made
         content = ndtr((slack - (aim - c.offer) / c.scale) / n["acceptance_spread"])
-        willing = bearable * (content + (1 - content) * ndtr((c.crossing - aim) / spread))
-        counters = naming(aim, spread) * (1 - bearable * np.where(c.price <= c.offer, 1, content))
-        astray = naming(c.offer + n["overshoot_depth"] * (c.limit - c.offer), n["overshoot_spread"] * c.scale + c.grain)
-        stays = (1 - n["quit"] * c.answers * (1 - c.unasked)) * (1 - n["walk"] * (1 - bearable) * (c.heard > 1))
+        willing = acceptable * (content + (1 - content) * ndtr((c.crossing - aim) / spread))
+        counters = price_chance(aim, spread) * (1 - acceptable * np.where(c.price <= c.offer, 1, content))
+        overshot_aim = c.offer + n["overshoot_depth"] * (c.limit - c.offer)
+        overshot = price_chance(overshot_aim, n["overshoot_spread"] * c.scale + c.min_spread)
+        stays = (1 - n["quit"] * c.answers * (1 - c.unasked)) * (1 - n["walk"] * (1 - acceptable) * (c.heard > 1))
         overshoot = np.where(c.heard > 1, n["overshoot_later"], n["overshoot"])
-        offers, accepts = counters + willing * overshoot * astray, willing * (1 - overshoot)
+        offers, accepts = counters + willing * overshoot * overshot, willing * (1 - overshoot)
         free = np.where(c.offers, stays * offers, np.where(c.accepts, stays * accepts, 1 - stays))
-        forced = np.where(c.offers, 0, np.where(c.accepts, bearable, 1 - bearable))
+        forced = np.where(c.offers, 0, np.where(c.accepts, acceptable, 1 - acceptable))
         must_close = c.answers & ((c.last_chance > 0) | (c.made >= patience))
-        return np.asarray((1 - _STRAY) * np.maximum(np.where(must_close, forced, free), 0) + c.stray)
+        return np.asarray((1 - _OUTLIER_SHARE) * np.maximum(np.where(must_close, forced, free), 0) + c.outlier)
 
     def _aim(self, n: Numbers, limit: Array) -> tuple[Array, Array]:
         c = self.rows
@@ -105,4 +106,5 @@ class Decisions:
         aim = aim - n["pull"] * c.answers * np.maximum(aim - c.offer, 0)
         aim = aim + n["credulity"] * c.bluffed * (limit - aim)
         aim = aim + n["exploit"] * c.knows * np.maximum(c.told - aim, 0)
-        return aim, np.hypot(np.where(c.opens, n["opening_spread"] * scatter, n["concession_spread"] * gap), c.grain)
+        spread = np.where(c.opens, n["opening_spread"] * scatter, n["concession_spread"] * gap)
+        return aim, np.hypot(spread, c.min_spread)

@@ -1,4 +1,4 @@
-"""Where a plan takes its effect and noise from, and which scripted tiers carry them to other designs."""
+"""Where a plan takes its effect and noise from, and which scripted tiers extrapolate them to other designs."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -17,7 +17,7 @@ from marketsim.twins.fitting import Fitter
 from marketsim.twins.moments import EXPERIMENT
 from marketsim.twins.power import Signal, replicate_estimates, signal_of
 from marketsim.twins.runs import read_run
-from marketsim.twins.simulate import recast
+from marketsim.twins.simulate import with_tiers
 
 
 class Basis(NamedTuple):
@@ -30,7 +30,7 @@ class Basis(NamedTuple):
 
 
 def tiers_of(study: Study) -> dict[str, Tier]:
-    """Each tier by name, in order. One stand-in plays it everywhere, and would hide any change in its settings."""
+    """Each tier by name, in order. Its settings may not vary, since one scripted tier replaces it everywhere."""
     tiers: dict[str, Tier] = {}
     for scenario in study.scenarios:
         for name, tier in scenario.tiers.items():
@@ -59,21 +59,18 @@ def published_basis(study: Study, effect: str) -> Basis:
 
 
 def pilot_basis(study: Study, effect: str, folder: Path) -> Basis:
-    """A pilot of models gives its own estimate and noise. Scripted tiers need no estimating: they can be played."""
+    """The estimate and noise of a pilot of models. A pilot's scripted tiers are simulated directly instead."""
     results, pilot = Results(folder), RunFolder(folder).study()
     own, wanted = tiers_of(pilot), list(tiers_of(study))
     if list(own) != wanted:
         raise InputError(f"the pilot's tiers are {', '.join(own)}, but the experiment's are {', '.join(wanted)}.")
-    if {scenario.market.mechanism for scenario in pilot.scenarios} != {study.scenarios[0].market.mechanism}:
-        raise InputError(
-            f"the pilot {folder} is not a run of {study.scenarios[0].market.mechanism}, as the experiment is."
-        )
+    mechanism = study.scenarios[0].market.mechanism
+    if {scenario.market.mechanism for scenario in pilot.scenarios} != {mechanism}:
+        raise InputError(f"the pilot {folder} is not a run of {mechanism}, as the experiment is.")
     name = f"the pilot '{results.path.name}'"
     if all(isinstance(tier, ScriptedTier) for tier in own.values()):
-        about = (
-            f"{name}, whose tiers are scripted and so are played directly. Real models are likely to be far noisier."
-        )
-        return Basis(about, own)
+        caveat = "Real models are likely to be far noisier."
+        return Basis(f"{name}, whose tiers are scripted and so are played directly. {caveat}", own)
     measured = signal_of(replicate_estimates(results, effect, wanted))
     if measured is None:
         raise InputError(
@@ -84,6 +81,5 @@ def pilot_basis(study: Study, effect: str, folder: Path) -> Basis:
         raise InputError(f"{name} is too small to plan from. {shortfall}")
     fitter, models = Fitter(evidence), {tier: model for (_, tier), model in evidence.names.items()}
     twins = {tier: fitter.twin(model) for tier, model in models.items()}
-    return Basis(
-        f"{name}. Simulations of twins fitted to it carry them to other designs.", twins, measured, recast(pilot, twins)
-    )
+    about = f"{name}. Simulations of twins fitted to it carry them to other designs."
+    return Basis(about, twins, measured, with_tiers(pilot, twins))

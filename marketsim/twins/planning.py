@@ -1,7 +1,7 @@
 """Power and cost across designs: how many people, rounds and replicates a study needs."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,7 +20,7 @@ from marketsim.spec.study import Study
 from marketsim.store.folder import RunFolder
 from marketsim.twins.noise import Basis, pilot_basis, published_basis, tiers_of
 from marketsim.twins.power import Signal, replicate_estimates, signal_of
-from marketsim.twins.simulate import Simulation, recast
+from marketsim.twins.simulate import Progress, Simulation, with_tiers
 
 WANTED = 0.8  # power
 MOST_REPLICATES = 1000
@@ -71,7 +71,7 @@ class Design(NamedTuple):
 
 
 class Plan(NamedTuple):
-    """The answer."""
+    """The power and cost of each design."""
 
     effect: str
     basis: str  # where the effect and the noise came from, in words
@@ -124,7 +124,7 @@ class _Trial:
         self.turns = self._turns / len(self._batches) / len(markets) * per_replicate
         self.signal = signal_of(pl.concat(self._batches))
 
-    def settled(self, size_matters: bool) -> bool:
+    def converged(self, size_matters: bool) -> bool:
         """Whether more simulation would add little, or take too long."""
         done = len(self._batches)
         if self.signal is None or self._turns > _MOST_TURNS or done >= _MOST_BATCHES:
@@ -133,7 +133,7 @@ class _Trial:
         return done >= _LEAST_BATCHES and (precise or not size_matters)
 
 
-def make_plan(study: Study, question: Question, progress: Callable[[int, int, str], None] = lambda *_: None) -> Plan:
+def make_plan(study: Study, question: Question, progress: Progress = lambda *_: None) -> Plan:
     """Simulate each design, and go on simulating whichever looks cheapest until it is well measured."""
     effect, sizes = _effect(study, question), _sizes(study, question)
     basis = pilot_basis(study, effect, question.pilot) if question.pilot else published_basis(study, effect)
@@ -147,27 +147,27 @@ def make_plan(study: Study, question: Question, progress: Callable[[int, int, st
             trials[key].extend()
         return trials[key]
 
-    own, bills = {}, {}
+    own, costs, steps = {}, {}, len(sizes) + 1
     for done, size in enumerate(sizes):
-        progress(done, len(sizes) + 1, "")
-        own[size], bills[size] = trial(_resized(recast(study, basis.stand_ins), *size)), _bill(_resized(priced, *size))
-    anchor = trial(basis.design) if basis.design else None
+        progress(done, steps, "")
+        own[size] = trial(_resized(with_tiers(study, basis.stand_ins), *size))
+        costs[size] = _replicate_cost(_resized(priced, *size))
+    reference = trial(basis.design) if basis.design else None
     extra = 0
-    progress(len(sizes), len(sizes) + 1, "measuring the cheapest more closely")
+    progress(len(sizes), steps, "measuring the cheapest more closely")
     while True:
-        designs = [
-            Design(*s, _carried(own[s].signal, anchor, basis, question.size), own[s].turns, bills[s]) for s in sizes
-        ]
+        signals = {size: _extrapolated(own[size].signal, reference, basis, question.size) for size in sizes}
+        designs = [Design(*size, signals[size], own[size].turns, costs[size]) for size in sizes]
         best = min(designs, key=Design.bill)
         chosen = own[best.people, best.rounds]
-        size_matters = question.size is None and (anchor is None or _clear(anchor.signal, basis.measured))
-        unsettled = [t for t in (chosen, anchor) if t and not t.settled(size_matters)]
-        if not unsettled or not best.needed() or chosen is anchor:  # the anchor's signal is the measured one
+        size_matters = question.size is None and (reference is None or _reproduces(reference.signal, basis.measured))
+        unconverged = [t for t in (chosen, reference) if t and not t.converged(size_matters)]
+        if not unconverged or not best.needed() or chosen is reference:  # whose signal was measured
             break
-        unsettled[0].extend()
+        unconverged[0].extend()
         extra += _BATCH
-        progress(len(sizes), len(sizes) + 1, f"measuring the cheapest more closely: {extra} more replicates")
-    progress(len(sizes) + 1, len(sizes) + 1, "")
+        progress(len(sizes), steps, f"measuring the cheapest more closely: {extra} more replicates")
+    progress(steps, steps, "")
     given = "" if question.size is None else "The effect's size is the one that you gave. The noise is from "
     about = (given or "The effect and the noise are from ") + basis.about
     if question.size is None and basis.measured and abs(basis.measured.size) < 2 * basis.measured.size_error:
@@ -175,22 +175,23 @@ def make_plan(study: Study, question: Question, progress: Callable[[int, int, st
     return Plan(effect, about, designs, study.replicates, {name: tier.model for name, tier in priced.model_tiers()})
 
 
-def _carried(simulated: Signal | None, anchor: _Trial | None, basis: Basis, size: float | None) -> Signal | None:
-    """The measured signal, changed in the proportions in which simulation says that it changes between the designs."""
+def _extrapolated(
+    simulated: Signal | None, reference: _Trial | None, basis: Basis, size: float | None
+) -> Signal | None:
+    """The measured signal, scaled by the ratio of this design's simulated signal to the reference design's."""
     signal, measured = simulated, basis.measured
-    if simulated and measured and anchor:
-        if anchor.signal is None or not anchor.signal.noise:
+    if simulated and measured and reference:
+        if reference.signal is None or not reference.signal.noise:
             raise InputError(
                 "the pilot is too small to plan from: its twins seldom give an estimate. Run a larger one."
             )
-        there = anchor.signal
-        growth = simulated.size / there.size if _clear(there, measured) else 1
-        noise = measured.noise * simulated.noise / there.noise
+        growth = simulated.size / reference.signal.size if _reproduces(reference.signal, measured) else 1
+        noise = measured.noise * simulated.noise / reference.signal.noise
         signal = simulated.resized(measured.size * growth, measured.size_error * abs(growth), noise)
     return signal.resized(size, 0) if signal and size is not None else signal
 
 
-def _clear(simulated: Signal | None, measured: Signal | None) -> bool:
+def _reproduces(simulated: Signal | None, measured: Signal | None) -> bool:
     """Whether the stand-ins show the measured effect, so that its change between designs can be believed."""
     if simulated is None or measured is None:
         return False
@@ -228,9 +229,9 @@ def _sizes(study: Study, question: Question) -> list[tuple[int, int]]:
     for flag, given, most in (("--people", question.people, MAX_PEOPLE), ("--rounds", question.rounds, _MOST_ROUNDS)):
         if wrong := [number for number in given if not 2 <= number <= most]:
             raise InputError(f"{flag}: expected a number from 2 to {most:,}, not {wrong[0]}.")
-    crowds = question.people or ([people] if listed else [max(people // 2, 2), people, min(2 * people, MAX_PEOPLE)])
+    headcounts = question.people or ([people] if listed else [max(people // 2, 2), people, min(2 * people, MAX_PEOPLE)])
     lengths = question.rounds or [max(rounds // 2, 2), rounds]
-    return sorted({(crowd, length) for crowd in crowds for length in lengths})
+    return sorted({(headcount, length) for headcount in headcounts for length in lengths})
 
 
 def _resized(study: Study, people: int, rounds: int) -> Study:
@@ -247,13 +248,13 @@ def _resized(study: Study, people: int, rounds: int) -> Study:
 def _priced(study: Study, pilot: Path | None) -> Study:
     """The experiment's models; or if it names none, the pilot's. An unknown price is refused before any simulation."""
     if pilot and not study.model_tiers() and (tried := RunFolder(pilot).study()).model_tiers():
-        study = recast(study, tiers_of(tried))
+        study = with_tiers(study, tiers_of(tried))
     for _, tier in study.model_tiers():
         tariff_of(tier)
     return study
 
 
-def _bill(study: Study) -> tuple[float, float, float] | None:
+def _replicate_cost(study: Study) -> tuple[float, float, float] | None:
     tiers = estimate(study) if study.model_tiers() else []
     low, likely, high = (sum(getattr(t, case).cost for t in tiers) / NANOS for case in ("low", "likely", "high"))
     return (low, likely, high) if tiers else None

@@ -1,16 +1,14 @@
-"""The validation's plot."""
+"""The validation's plot. This module loads Matplotlib, so import it only to draw."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from marketsim.present.plots.draw import COLOURS, INK, RULE, SOFT
 from marketsim.spec.provenance import MEASURES
 from marketsim.twins.validation import Checked
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 _SERIES = {
     "mean": ("Overall mean", "#999999", "^"),
@@ -19,10 +17,8 @@ _SERIES = {
 }
 
 
-def validation_figure(checked: Checked) -> "Figure":
+def validation_figure(checked: Checked) -> Figure:
     """A panel for each measure, with a point for each pairing and each way of predicting it."""
-    from matplotlib.figure import Figure
-
     figure = Figure(figsize=(8.6, 8.2), layout="constrained")
     scores = checked.scores()
     for ax, (measure, label) in zip(figure.subplots(2, 2).flat, MEASURES.items(), strict=True):
@@ -36,7 +32,7 @@ def validation_figure(checked: Checked) -> "Figure":
     return figure
 
 
-def _panel(ax: "Axes", cells: pl.DataFrame, errors: dict[str, Any]) -> None:
+def _panel(ax: Axes, cells: pl.DataFrame, errors: dict[str, Any]) -> None:
     for column, (name, colour, marker) in _SERIES.items():
         for gainful in (True, False):
             rows = cells.filter(gainful=gainful).drop_nulls(["observed", column])

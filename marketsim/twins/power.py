@@ -36,7 +36,7 @@ class Signal(NamedTuple):
 
     def power(self, replicates: int) -> float:
         """The chance that the 95% interval excludes zero. From two replicates up, it is Student's t across them."""
-        if replicates == 1 and self.ratios:  # a dear population has a larger effect and a larger error alike
+        if replicates == 1 and self.ratios:  # high prices raise the effect and its error together
             mean, spread = self.ratios
             return float(ndtr((mean - 1) / spread) + ndtr((-mean - 1) / spread)) * self.usable
         count = replicates * self.usable
@@ -75,9 +75,8 @@ def signal_of(estimates: pl.DataFrame) -> Signal | None:
         critical = np.median(tested.select((col("high") - col("estimate")) / col("se")).to_numpy())
         freedom = float(stdtridf(0.975, critical))
     noise = math.sqrt(variance / (between + within))
-    signal = Signal(
-        float(values.mean()), noise / math.sqrt(len(values)), noise, freedom, len(values) / estimates.height
-    )
+    size, size_error = float(values.mean()), noise / math.sqrt(len(values))
+    signal = Signal(size, size_error, noise, freedom, usable=len(values) / estimates.height)
     ratios = tested.select(col("estimate") / (col("high") - col("estimate"))).to_numpy()
     enough = len(ratios) >= _LEAST_RATIOS and ratios.std() > 0
     return signal._replace(ratios=(float(ratios.mean()), float(ratios.std(ddof=1)))) if enough else signal

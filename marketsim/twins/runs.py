@@ -28,17 +28,14 @@ def read_run(folder: Path) -> Evidence:
 
 
 def _names(study: Study) -> Names:
-    """A model goes by its own name and any other tier by the tier's. Different settings get different names."""
+    """Each twin's name: its model's, or else its tier's. Tiers whose settings differ get different names."""
     names: dict[tuple[int, str], str] = {}
     taken: dict[str, dict[str, Any]] = {}
     for index, scenario in enumerate(study.scenarios):
         for own, tier in scenario.tiers.items():
             base, settings = tier.model if isinstance(tier, ModelTier) else own, _behaviour(tier)
-            options = [
-                base,
-                *([f"{base}-{own}"] if base != own else []),
-                *(f"{base}-{n + 2}" for n in range(len(taken))),
-            ]
+            qualified = [f"{base}-{own}"] if base != own else []
+            options = [base, *qualified, *(f"{base}-{n + 2}" for n in range(len(taken)))]
             names[index, own] = next(name for name in options if taken.setdefault(name, settings) == settings)
     return names
 

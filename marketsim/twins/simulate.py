@@ -1,6 +1,6 @@
 """Plays scripted markets through the real engine, and keeps their tables in memory."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +13,8 @@ from marketsim.spec.scripted_tier import ScriptedTier
 from marketsim.spec.study import Study
 from marketsim.spec.tiers import Tier
 from marketsim.store.tables import SCHEMAS
+
+Progress = Callable[[int, int, str], None]  # takes the steps done, the total, and a remark
 
 
 class Simulation:
@@ -28,7 +30,7 @@ class Simulation:
         return self._tables[table].lazy() if table in self._tables else pl.LazyFrame(schema=SCHEMAS[table])
 
 
-def recast(study: Study, tiers: Mapping[str, Tier]) -> Study:
+def with_tiers(study: Study, tiers: Mapping[str, Tier]) -> Study:
     """The study, with these tiers in place of those of the same names."""
     scenarios = [
         scenario._replace(tiers={name: tiers.get(name, tier) for name, tier in scenario.tiers.items()})
@@ -37,7 +39,7 @@ def recast(study: Study, tiers: Mapping[str, Tier]) -> Study:
     return replace(study, scenarios=tuple(scenarios))
 
 
-def retuned(tier: ScriptedTier, numbers: Mapping[str, Any]) -> ScriptedTier:
+def with_numbers(tier: ScriptedTier, numbers: Mapping[str, Any]) -> ScriptedTier:
     """The tier with some settings changed. Keys are dotted: "seller.opening"."""
     settings = tier.model_dump()
     for key, value in numbers.items():

@@ -45,11 +45,11 @@ def twin_lines(twins: "Twins") -> Iterator[str]:
 
 def calibration_lines(calibration: "Calibration") -> Iterator[str]:
     """The fitted numbers, what each one moves, and the figures on fresh seeds."""
-    from marketsim.twins.moments import KNOBS, TARGETS
+    from marketsim.twins.moments import PARAMETERS, TARGETS
 
     yield "Each fitted number, and the change in each figure when it is multiplied by its step:"
     slopes = [
-        (name, value, KNOBS[name].ratio, *(f"{slope:+.3f}" for slope in own))
+        (name, value, PARAMETERS[name].ratio, *(f"{slope:+.3f}" for slope in own))
         for (name, value), own in zip(calibration.numbers.items(), calibration.slopes, strict=True)
     ]
     yield from _table([("", "Value", "Step", *TARGETS), *slopes])
@@ -72,18 +72,8 @@ def plan_lines(plan: "Plan") -> Iterator[str]:
     yield ""
     shown, cost = sorted({*SHOWN, plan.replicates}), "Cost" if plan.priced else "Turns"
     powered = [f"Power with {replicates}" for replicates in shown]
-    rows: list[Sequence[object]] = [
-        (
-            "People",
-            "Rounds",
-            "Effect",
-            "Noise",
-            f"{cost} of a replicate",
-            *powered,
-            f"Replicates for {WANTED:.0%}",
-            cost,
-        )
-    ]
+    head = ("People", "Rounds", "Effect", "Noise", f"{cost} of a replicate", *powered, f"Replicates for {WANTED:.0%}")
+    rows: list[Sequence[object]] = [(*head, cost)]
     for design in plan.designs:
         signal, needed = design.signal, design.needed()
         sizes = amount(signal and signal.size, unit, signed=True), amount(signal and signal.noise, unit)
@@ -92,7 +82,7 @@ def plan_lines(plan: "Plan") -> Iterator[str]:
         rows.append((design.people, design.rounds, *sizes, _cost(design, 1), *powers, *enough))
     yield from _table(rows, words=0)
     if best := plan.cheapest():
-        yield from wrapped_lines(f"Cheapest design with {WANTED:.0%} power: {_verdict(best)}")
+        yield from wrapped_lines(f"Cheapest design with {WANTED:.0%} power: {_recommendation(best)}")
     else:
         yield f"No design here reaches {WANTED:.0%} power within {MOST_REPLICATES:,} replicates."
     if any(round(design.power(1), 2) > round(design.power(2), 2) for design in plan.designs):
@@ -111,11 +101,10 @@ def plan_lines(plan: "Plan") -> Iterator[str]:
 def _cost(design: "Design", replicates: int, case: int = 1) -> str:
     if design.dollars is None:
         return f"{replicates * design.turns:,.0f}"
-    dollars = replicates * design.dollars[case]
-    return amount(dollars, "dollars")
+    return amount(replicates * design.dollars[case], "dollars")
 
 
-def _verdict(design: "Design") -> str:
+def _recommendation(design: "Design") -> str:
     replicates, signal = design.needed() or 0, design.signal
     text = f"{design.people} people, {count(design.rounds, 'round')} and {count(replicates, 'replicate')}, "
     text += f"with {design.power(replicates):.0%} power, for about {_cost(design, replicates)}"

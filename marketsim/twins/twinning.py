@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from marketsim.twins.validation import Checked
 
 TABLE, PLOT = "validation.csv", "validation.png"
-_UNLIKE = 1.1  # a ratio of prices
+_UNLIKE = 1.1  # the ratio of mid prices beyond which two pairings' terms count as different
 
 
 class Twins(NamedTuple):
@@ -60,7 +60,7 @@ def make_twins(evidence: Evidence, out: Path, check: bool, progress: Callable[[i
     fitter = Fitter(evidence)
     checked = validate(evidence, fitter, progress) if check else UNCHECKED
     tiers = {model: fitter.twin(model, checked.of(model)) for model in sorted(paths)}
-    notes = [*evidence.notes, *([f"too little data. {shortfall}"] if shortfall else []), *_cautions(evidence, tiers)]
+    notes = [*evidence.notes, *([f"too little data. {shortfall}"] if shortfall else []), *_warnings(evidence, tiers)]
     if checked.left_out == "pairings" and _unlike_terms(evidence):
         notes.append(
             "the pairings differ in their costs and values. Twins are told these and the baselines are not, so the "
@@ -74,7 +74,7 @@ def make_twins(evidence: Evidence, out: Path, check: bool, progress: Callable[[i
     return twins
 
 
-def _cautions(evidence: Evidence, tiers: Mapping[str, ScriptedTier]) -> Iterator[str]:
+def _warnings(evidence: Evidence, tiers: Mapping[str, ScriptedTier]) -> Iterator[str]:
     for model, tier in tiers.items():
         for role in tier.fit.scant_roles() if tier.fit else ():
             seen = count(evidence.negotiations(model, role), "negotiation")
@@ -113,8 +113,7 @@ def _write(twins: Twins, out: Path) -> None:
     for model, tier in twins.tiers.items():
         write_tier(twins.paths[model], tier)
     if (cells := twins.validation.cells).height:
-        write_atomically(
-            out / TABLE, spreadsheet_csv([cells.columns, *cells.with_columns(pl.col(float).round(4)).rows()])
-        )
+        rows = cells.with_columns(pl.col(float).round(4)).rows()
+        write_atomically(out / TABLE, spreadsheet_csv([cells.columns, *rows]))
         with atomic_path(out / PLOT) as path:
             twins.plot().savefig(path, format="png", dpi=110)

@@ -19,11 +19,10 @@ from marketsim.spec.scripted_tier import ScriptedTier
 from marketsim.spec.study import Study
 from marketsim.twins.fitting import Fitter
 from marketsim.twins.runs import records_of
-from marketsim.twins.simulate import Simulation, recast
+from marketsim.twins.simulate import Progress, Simulation, with_tiers
 
 Pairing = tuple[str, str]
-Twins = Callable[[str, tuple[str, ...]], ScriptedTier]  # from a model and the roles that it will play
-Progress = Callable[[int, int, str], None]
+TwinFactory = Callable[[str, tuple[str, ...]], ScriptedTier]  # from a model and the roles that it will play
 
 MEASURES: dict[str, Callable[[Sequence[Record]], float]] = {
     "price": lambda records: mean([r.price / 100 for r in records if r.price is not None]),
@@ -99,7 +98,7 @@ def _cells(records: Sequence[Record]) -> dict[tuple[Pairing, bool], list[Record]
 
 
 def _fold(seen: Evidence, unseen: Evidence, pairing: Pairing, whole: Fitter) -> Iterator[dict[str, Any]]:
-    """Nothing that is left out reaches the twins, the pooled fit or the baselines."""
+    """One fold of the cross-validation. The twins, the pooled fit and the baselines are fitted to `seen` alone."""
     known, twins = _cells(seen.records), Fitter(seen, whole).tier
     targets = {gainful: own for (pair, gainful), own in _cells(unseen.records).items() if pair == pairing}
     played = _play_run(seen, pairing, twins) if seen.study and targets else []
@@ -123,7 +122,7 @@ def baselines(others: Mapping[Pairing, float], pairing: Pairing) -> tuple[float,
     return float(values.mean()), float(values.mean() + design[-1] @ sizes)
 
 
-def _play_file(observed: Sequence[Record], pairing: Pairing, twins: Twins) -> list[Record]:
+def _play_file(observed: Sequence[Record], pairing: Pairing, twins: TwinFactory) -> list[Record]:
     """The experiment `haggle`, on each of the observed terms as often as they were observed."""
     tiers = {role: twins(model, (role,)) for role, model in zip(ROLES, pairing, strict=True)}
     names = {(0, SELLER): pairing[0], (0, BUYER): pairing[1]}
@@ -132,7 +131,7 @@ def _play_file(observed: Sequence[Record], pairing: Pairing, twins: Twins) -> li
     for seed, (setting, count) in enumerate(Counter(record.setting for record in sample).items(), 1):
         assert setting is not None
         replicates = count * round(_PLAYS / len(sample))
-        study = recast(load_study("haggle", seed=seed, replicates=replicates, overrides=_terms(setting)), tiers)
+        study = with_tiers(load_study("haggle", seed=seed, replicates=replicates, overrides=_terms(setting)), tiers)
         played += records_of(Simulation(study), study, names, words=False)
     return played
 
@@ -143,7 +142,7 @@ def _terms(setting: Setting) -> dict[str, Any]:
     return {f"market.{key}": value for key, value in {**terms, **listed, "max_moves": setting.max_moves}.items()}
 
 
-def _play_run(evidence: Evidence, pairing: Pairing, twins: Twins) -> list[Record]:
+def _play_run(evidence: Evidence, pairing: Pairing, twins: TwinFactory) -> list[Record]:
     """The run's own experiment and people. Its arms are renamed, so that every other draw is fresh."""
     assert evidence.study is not None
     study, names, haggling = evidence.study, evidence.names, evidence.pairwise
@@ -156,20 +155,20 @@ def _play_run(evidence: Evidence, pairing: Pairing, twins: Twins) -> list[Record
         for at, scenario in enumerate(study.scenarios)
     ]
     study = replace(study, scenarios=tuple(scenarios), replicates=1, policies={})
-    homes = _homes(study, names, pairing)
+    meetings = _meeting_markets(study, names, pairing)
     wanted = _PLAYS if haggling else _MARKETS
-    study = replace(study, replicates=math.ceil(wanted / max(len(homes), 1)))
-    markets = [m for m in markets_of(study) if (m.scenario, *m.labels.values()) in homes]
+    study = replace(study, replicates=math.ceil(wanted / max(len(meetings), 1)))
+    markets = [m for m in markets_of(study) if (m.scenario, *m.labels.values()) in meetings]
     records = records_of(Simulation(study, markets), study, names, words=False) if markets else ()
     return [record for record in records if record.pairing == pairing]
 
 
-def _homes(study: Study, names: Mapping[tuple[int, str], str], pairing: Pairing) -> set[tuple[Any, ...]]:
+def _meeting_markets(study: Study, names: Mapping[tuple[int, str], str], pairing: Pairing) -> set[tuple[Any, ...]]:
     """The scenario and labels of each market in which the two models can meet."""
-    homes = set()
+    meetings = set()
     for market in markets_of(study):
         cast = cast_of(study, market)
         models = {agent: names[market.scenario, tier] for agent, tier in cast.tiers.items()}
         if (models[SELLER], models[BUYER]) == pairing if cast.roles else set(pairing) <= set(models.values()):
-            homes.add((market.scenario, *market.labels.values()))
-    return homes
+            meetings.add((market.scenario, *market.labels.values()))
+    return meetings
