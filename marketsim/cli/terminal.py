@@ -14,9 +14,9 @@ def say(text: str) -> None:
 
 def ask(question: str) -> str:
     """One line of answer. Raises EOFError if there are no more."""
-    if isinstance(sys.stdin, io.TextIOWrapper) and sys.stdin.errors != "surrogateescape":
+    if isinstance(sys.stdin, io.TextIOWrapper) and sys.stdin.errors != "replace":
         with suppress(io.UnsupportedOperation):
-            sys.stdin.reconfigure(errors="surrogateescape")
+            sys.stdin.reconfigure(errors="replace")
     if sys.stdin.isatty():
         with suppress(ImportError):
             import readline  # noqa: F401 (gives `input` its arrow keys, and lines of any length)
@@ -28,16 +28,4 @@ def ask(question: str) -> str:
         raise
     if not sys.stdin.isatty():
         say(answer)
-    return _recovered(answer)
-
-
-def _recovered(answer: str) -> str:
-    """The answer, even if it was typed or piped in another encoding than the console claims."""
-    try:
-        typed = answer.encode(sys.stdin.encoding or "utf-8", "surrogateescape")
-    except UnicodeEncodeError:
-        return answer
-    try:
-        return typed.decode()
-    except UnicodeDecodeError:
-        return typed.decode("cp1252", "replace") if printable(answer) != answer else answer
+    return answer

@@ -60,6 +60,7 @@ class Table:
     keyed: bool = False  # whether cells have keys, as in JSON, and no places
     rows: list[Line] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # what was inferred or left out
+    inferred: str | None = None  # the note on its encoding, if that was a guess
     decimal: str | None = None
     unread: list[str] = field(default_factory=list)  # headings of no known column
     unit: str | None = None  # the currency of most prices
@@ -129,4 +130,6 @@ class Table:
             more = [f"and {count - _MOST_PROBLEMS:,} more"] if count > _MOST_PROBLEMS else []
             if self.unread and any(place < 0 for number, _, place in places if number != self.header.number):
                 more.append(f"These columns are not known, and were not read: {', '.join(map(repr, self.unread))}")
+            if self.inferred:
+                more.append(f"Note that {self.inferred}.")
             raise InputError("\n  ".join([f"{self.name} has {count:,} problem{'s' * (count > 1)}:", *listed, *more]))

@@ -29,14 +29,20 @@ _TOTAL = re.compile(r"(?:grand |sub ?)?totals?:?|sum:?", re.IGNORECASE)
 _HINT = re.compile(r"^what(?:['’]s| is) (?:your|the) |\((?=[^()]*(?:sell|buy|required|if any|\bor\b))[^()]*\)")
 
 
-def read_table(name: str, data: bytes, columns: Mapping[str, Column], nesting: Nesting = lambda *_: None) -> Table:
+def read_table(
+    name: str,
+    data: bytes,
+    columns: Mapping[str, Column],
+    encoding: str | None = None,
+    nesting: Nesting = lambda *_: None,
+) -> Table:
     """Find the table that has these columns in CSV, TSV, an Excel workbook or JSON. The bytes decide the format."""
     refuse_if_too_large(name, len(data))
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError(f"{name} is an old Excel (.xls) workbook, or has a password. Save it as .xlsx or CSV.")
     if data.startswith(b"PK\x03\x04"):
         return _one_of(name, "sheet", grids.sheets(name, data), columns)
-    text, inferred = decode(name, data)
+    text, inferred = decode(name, data, encoding)
     text = unfenced(text)
     if looks_like_json(text):
         table = _one_of(name, "list", json_tables(name, text, nesting), columns)
@@ -44,7 +50,8 @@ def read_table(name: str, data: bytes, columns: Mapping[str, Column], nesting: N
     else:
         table = _from_delimited(name, text, columns)
     if inferred:
-        table.note(f"it is not UTF-8, and was read as {inferred}; if accents look wrong, save it as UTF-8")
+        table.inferred = inferred
+        table.note(inferred)
     return table
 
 

@@ -12,7 +12,7 @@ from typing import Any
 from marketsim.core.errors import InputError
 from marketsim.core.person import Person
 from marketsim.files.cells import Table
-from marketsim.files.decoding import decode
+from marketsim.files.decoding import decode, is_utf8
 from marketsim.files.spreadsheet import spreadsheet_safe
 from marketsim.interview.profile import Profile
 from marketsim.people.matching import key
@@ -23,21 +23,26 @@ Row = Mapping[str, str | Decimal]
 _HEADER = ("person", "budget", "kind", "item", "price", "limit", "brand", "condition", "style", "notes")
 
 
-def people_of(name: str, data: bytes) -> list[Person]:
+def people_of(name: str, data: bytes, encoding: str | None = None) -> list[Person]:
     """Who is in a people file, which may be empty."""
-    return people_in(people_table(name, data)) if data.strip() else []
+    return people_in(people_table(name, data, encoding)) if data.strip() else []
 
 
-def with_person(name: str, data: bytes, profile: Profile) -> bytes:
-    """The file with the person added, once it is known to read back as it should. The same file if they are in it."""
-    before, rows = people_of(name, data), profile.rows()
+def with_person(name: str, data: bytes, profile: Profile, encoding: str | None = None) -> bytes:
+    """The file with the person added, once it is known to read back as it should. The same file if they are in it.
+
+    Text is written back as UTF-8, which would make a wrong guess at its encoding permanent. So none is accepted.
+    """
+    if data.strip() and (table := people_table(name, data, encoding)).inferred:
+        raise InputError(f"{table.name}: {table.inferred}. Nothing is added to it until --encoding is given.")
+    before, rows = people_of(name, data, encoding), profile.rows()
     [person] = people_of(f"{profile.name}'s answers", _added("new.csv", b"", rows))
     if namesake := next((other for other in before if key(other.name) == key(person.name)), None):
         if _stated(namesake) == _stated(person):
             return data
         raise InputError(f"{name} already has someone called {namesake.name}. Remove their rows, or use another name.")
     try:
-        added = _added(name, data, rows)
+        added = _added(name, data, rows, encoding)
         if [*map(_stated, people_of(name, added))] == [*map(_stated, (*before, person))]:
             return added
     except InputError:
@@ -54,9 +59,9 @@ def _stated(person: Person) -> object:
     )
 
 
-def _added(name: str, data: bytes, rows: Sequence[Row]) -> bytes:
+def _added(name: str, data: bytes, rows: Sequence[Row], encoding: str | None = None) -> bytes:
     data = data if data.strip() else _blank(PurePath(name).suffix.lower())
-    table = people_table(name, data)
+    table = people_table(name, data, encoding)
     if "limit" not in table.places and {"floor", "maximum"} <= set(table.places):
         rows = [
             {_own_limit(row) if column == "limit" else column: cell for column, cell in row.items()} for row in rows
@@ -69,10 +74,11 @@ def _added(name: str, data: bytes, rows: Sequence[Row]) -> bytes:
     placed = [{places[column]: cell for column, cell in row.items()} for row in rows]
     if table.sheet is not None:
         return _to_workbook(data, table, {places[column]: column for column in new}, placed)
+    text = decode(name, data, encoding)[0]
     if table.delimiter is not None:
-        return _to_delimited(data, table, new, placed)
+        return _to_delimited(data, text, table, new, placed)
     keys = [*map(str, table.header.cells), *new]
-    return _to_json(name, data, [{keys[place]: cell for place, cell in row.items()} for row in placed])
+    return _to_json(name, text.rstrip(), [{keys[place]: cell for place, cell in row.items()} for row in placed])
 
 
 def _own_limit(row: Row) -> str:
@@ -92,9 +98,8 @@ def _blank(suffix: str) -> bytes:
     return (("\t" if suffix == ".tsv" else ",").join(_HEADER) + "\n").encode()
 
 
-def _to_delimited(data: bytes, table: Table, new: list[str], rows: list[dict[int, str | Decimal]]) -> bytes:
+def _to_delimited(data: bytes, text: str, table: Table, new: list[str], rows: list[dict[int, str | Decimal]]) -> bytes:
     delimiter = table.delimiter or ","
-    text = decode(table.name, data)[0]
     lines = text.removesuffix("\n").split("\n")
     lines[table.header.number - 1] += "".join(delimiter + column for column in new)
     out = io.StringIO()
@@ -104,7 +109,7 @@ def _to_delimited(data: bytes, table: Table, new: list[str], rows: list[dict[int
         writer.writerow(spreadsheet_safe(c) if isinstance(c, str) else _number(c, table.decimal) for c in cells)
     whole = ("\n".join(lines) + "\n" + out.getvalue()).replace("\n", "\r\n" if b"\r" in data else "\n")
     # Excel needs a BOM to know UTF-8. A file that already holds UTF-8 without one is left so.
-    bare_utf8 = not data.startswith(codecs.BOM_UTF8) and data.decode(errors="ignore").encode() == data
+    bare_utf8 = not data.startswith(codecs.BOM_UTF8) and is_utf8(data)
     return whole.encode("utf-8" if bare_utf8 and (whole.isascii() or not data.isascii()) else "utf-8-sig")
 
 
@@ -132,8 +137,7 @@ def _bytes_of(workbook: Any) -> bytes:
     return out.getvalue()
 
 
-def _to_json(name: str, data: bytes, rows: Sequence[Row]) -> bytes:
-    text = decode(name, data)[0].rstrip()
+def _to_json(name: str, text: str, rows: Sequence[Row]) -> bytes:
     if text == _blank(".json").decode():
         text = "" if name.lower().endswith(".jsonl") else "[]"
     records = [json.dumps(row, ensure_ascii=False, default=float) for row in rows]

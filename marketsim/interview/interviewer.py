@@ -25,13 +25,21 @@ _SAMPLE = Profile(name="(a trial)", budget=1, things=[Thing(kind="sell", item="l
 class Interviewer:
     """Keeps unfinished interviews, transcripts and model replies in a folder beside the people file."""
 
-    def __init__(self, people: Path, terminal: Terminal, tier: ModelTier | None, max_cost: float | None) -> None:
+    def __init__(
+        self,
+        people: Path,
+        terminal: Terminal,
+        tier: ModelTier | None,
+        max_cost: float | None,
+        encoding: str | None = None,
+    ) -> None:
         self._people = people
         self._folder = people.parent / f"{people.stem}-interviews"
         self._terminal = terminal
         self._tier = tier
         self._max_cost = max_cost
-        with_person(str(people), self._data(), _SAMPLE)  # find out now, and not after ten minutes of answers
+        self._encoding = encoding
+        with_person(str(people), self._data(), _SAMPLE, encoding)  # find out now, not after ten minutes of answers
 
     def interview(self, name: str | None) -> None:
         """Interview one person, or go on with their unfinished interview."""
@@ -50,7 +58,9 @@ class Interviewer:
 
     def read(self, path: Path, name: str | None, *, review: bool) -> None:
         """Take one person from a saved transcript. With `review`, ask for what it lacks, and show the summary."""
-        text = decode(str(path), load(path))[0]
+        text, inferred = decode(str(path), load(path), self._encoding)
+        if inferred:
+            self._terminal.say(f"Note: {path}: {inferred}")
         if not text.strip() or len(text) > MAX_TRANSCRIPT_CHARS:
             raise InputError(f"a transcript needs from 1 to {MAX_TRANSCRIPT_CHARS:,} characters, not {len(text):,}.")
         start = replayed(text) or Progress(profile=Profile(to_ask=[]), source=text, unheard=["the transcript"])
@@ -77,7 +87,8 @@ class Interviewer:
 
     def _new_name(self, name: str) -> str:
         name = checked_name(tidy(name))
-        if any(key(person.name) == key(name) for person in people_of(str(self._people), self._data())):
+        people = people_of(str(self._people), self._data(), self._encoding)
+        if any(key(person.name) == key(name) for person in people):
             raise ValueError(f"{self._people} already has {name}. Add a surname, or remove their rows to start again")
         return name
 
@@ -109,7 +120,7 @@ class Interviewer:
         profile = dialogue.progress.profile
         with FileLock(self._folder / ".lock"):  # others may be finishing their interviews too
             before = self._data()
-            after = with_person(str(self._people), before, profile)
+            after = with_person(str(self._people), before, profile, self._encoding)
             save(self._folder / f"{_stem(profile.name)}.txt", dialogue.progress.transcript().encode())
             if after != before:
                 if before:

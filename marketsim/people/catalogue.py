@@ -37,9 +37,9 @@ class Entry(NamedTuple):
     description: str | None = None
 
 
-def review_catalogue(name: str, data: bytes) -> tuple[tuple[Entry, ...], list[str]]:
+def review_catalogue(name: str, data: bytes, encoding: str | None = None) -> tuple[tuple[Entry, ...], list[str]]:
     """The rows of a catalogue file, and a note on all that was inferred or left out in reading it."""
-    table = read_table(name, data, COLUMNS)
+    table = read_table(name, data, COLUMNS, encoding)
     entries = []
     for row in table.rows:
         title = table.text(row, "title")

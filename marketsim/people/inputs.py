@@ -24,7 +24,9 @@ def inputs_of(study: Study, scenario: Scenario) -> Inputs:
     """Read a scenario's styles, and its catalogue or people."""
     population = scenario.population
     named = (population.styles, population.catalogue, population.people, population.matches)
-    return _read(*(path and (study.names.get(path, path), study.files[path]) for path in named))
+    return _read(
+        *(path and (study.names.get(path, path), study.files[path]) for path in named), encoding=population.encoding
+    )
 
 
 def notes_of(study: Study) -> list[str]:
@@ -37,10 +39,12 @@ File = tuple[str, bytes]
 
 
 @lru_cache(maxsize=16)
-def _read(styles: File, catalogue: File | None, people: File | None, matches: File | None) -> Inputs:
+def _read(
+    styles: File, catalogue: File | None, people: File | None, matches: File | None, *, encoding: str | None
+) -> Inputs:
     inputs = Inputs(validated(Styles, wrap(parse_toml(*styles), styles[0]), ""))
     if people:
-        persons, notes = review_people(*people, matches)
+        persons, notes = review_people(*people, matches, encoding)
         return inputs._replace(people=persons, notes=tuple(notes))
-    entries, notes = review_catalogue(*catalogue) if catalogue else ((), [])
+    entries, notes = review_catalogue(*catalogue, encoding) if catalogue else ((), [])
     return inputs._replace(catalogue=entries, notes=tuple(notes))

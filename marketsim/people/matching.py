@@ -133,9 +133,11 @@ class Verdicts(NamedTuple):
         return self.stated.get((key(words), ""), {}) | self.stated.get((key(words), key(person.name)), {})
 
 
-def read_matches(name: str, data: bytes, people: Sequence[Person], shelf: Shelf, *, prune: bool = False) -> Verdicts:
+def read_matches(
+    name: str, data: bytes, people: Sequence[Person], shelf: Shelf, encoding: str | None, *, prune: bool = False
+) -> Verdicts:
     """Read a matches file. A row that names unknown words, products or people is refused, or with `prune` noted."""
-    table = read_table(name, data, COLUMNS)
+    table = read_table(name, data, COLUMNS, encoding)
     said = spellings(people)
     pairs = {(key(need.product), key(person.name)) for person in people for need in needs(person)}
     stated: dict[tuple[str, str], dict[str, bool]] = defaultdict(dict)
@@ -169,10 +171,12 @@ def _unknown(table: Table, row: Line, column: str, cause: str, wrong: str, known
     table.problem(row, column, cause + (f". Did you mean {known[nearest[0]]!r}?" if nearest else ""))
 
 
-def corrected(people: Sequence[Person], name: str, data: bytes) -> tuple[list[Person], list[str]]:
+def corrected(
+    people: Sequence[Person], name: str, data: bytes, encoding: str | None = None
+) -> tuple[list[Person], list[str]]:
     """The people with the matches in a file and no others, and a note of the matches that it has no row for."""
     shelf = Shelf(people)
-    verdicts = read_matches(name, data, people, shelf)
+    verdicts = read_matches(name, data, people, shelf, encoding)
     unlisted: dict[tuple[str, str], None] = {}
     shared: dict[tuple[str, str], tuple[str, ...]] = {}
 
@@ -195,10 +199,12 @@ def corrected(people: Sequence[Person], name: str, data: bytes) -> tuple[list[Pe
     return people, verdicts.notes
 
 
-def updated(people: Sequence[Person], name: str, data: bytes) -> tuple[list[Person], bytes, list[str]]:
+def updated(
+    people: Sequence[Person], name: str, data: bytes, encoding: str | None = None
+) -> tuple[list[Person], bytes, list[str]]:
     """Lay a matches file over the people's matches: the people, the file with the rows that it lacked, and notes."""
     shelf = Shelf(people)
-    verdicts = read_matches(name, data, people, shelf, prune=True)
+    verdicts = read_matches(name, data, people, shelf, encoding, prune=True)
     added: dict[tuple[str, str], None] = {}
     refused: dict[str, dict[str, None]] = defaultdict(dict)
 

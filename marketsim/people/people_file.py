@@ -59,13 +59,13 @@ _SHOWN = 10  # examples in a note
 
 
 def review_people(
-    name: str, data: bytes, matches: tuple[str, bytes] | None = None
+    name: str, data: bytes, matches: tuple[str, bytes] | None = None, encoding: str | None = None
 ) -> tuple[tuple[Person, ...], list[str]]:
     """The people in a file, and a note on all that was inferred or left out in reading it.
 
     Wants are matched to products by their words, or by the matches file if one is given.
     """
-    table = people_table(name, data)
+    table = people_table(name, data, encoding)
     people = people_in(table)
     if not people:
         raise InputError(f"{name} has a header but no people. Add rows, or use 'marketsim interview'.")
@@ -74,13 +74,13 @@ def review_people(
         table.note(f"brands were read so as to meet wants: {_some(changes)}")
     if matches is None:
         return tuple(people), table.notes
-    people, notes = corrected(people, *matches)
+    people, notes = corrected(people, *matches, encoding)
     return tuple(people), table.notes + notes
 
 
-def people_table(name: str, data: bytes) -> Table:
+def people_table(name: str, data: bytes, encoding: str | None = None) -> Table:
     """The rows of a people file, not yet understood."""
-    return read_table(name, data, COLUMNS, _nesting)
+    return read_table(name, data, COLUMNS, encoding, _nesting)
 
 
 def people_in(table: Table) -> list[Person]:

@@ -1,6 +1,7 @@
 """What a request to run names: an experiment with its overrides, or a run folder to go on with."""
 
 import os
+from collections.abc import Mapping
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,9 @@ from marketsim.core.errors import InputError, suggest
 from marketsim.people.inputs import inputs_of
 from marketsim.people.markets import check_design, tiers_played
 from marketsim.spec.experiment import read_experiment
+from marketsim.spec.layers import validated, wrap
 from marketsim.spec.library import shipped
+from marketsim.spec.population import Population
 from marketsim.spec.study import Study
 from marketsim.spec.tiers import CustomTier
 
@@ -35,9 +38,7 @@ def study_and_folder(
 ) -> tuple[Study, Path]:
     """The study, and the folder that it goes to. A bad experiment is refused before anything slow is imported."""
     if os.path.isfile(Path(experiment, "manifest.json")) and os.fspath(experiment) not in shipped("experiment"):  # noqa: PTH113
-        if any(change not in (None, {}) for change in changes.values()):
-            raise InputError(f"{experiment} is a run folder, whose settings are frozen: they cannot be overridden.")
-        return frozen_study(experiment), Path(out or experiment)
+        return frozen_study(experiment, **changes), Path(out or experiment)
     study = load_study(experiment, **changes)
     return study, Path(out or _default_folder(study))
 
@@ -46,8 +47,15 @@ def _default_folder(study: Study) -> Path:
     """The same command finds this folder again, and another experiment does not.
 
     Code passed in from Python is known only by its name, and may have changed, so it never gets a finished folder.
+    A run that began without an encoding is found with one too, if that spells everything as the run has saved it.
     """
-    first = path = Path("runs") / f"{study.name}-{study.fingerprint()[:8]}"
+    first, unset = (Path("runs") / f"{one.name}-{one.fingerprint()[:8]}" for one in (study, study.with_encoding(None)))
+    if unset != first and unset.exists() and not first.exists():
+        from marketsim.runner.spelling import lost_spelling
+        from marketsim.store.folder import RunFolder
+
+        first = first if lost_spelling(study, RunFolder(unset)) else unset
+    path = first
     if study.runs_own_code():
         from marketsim.store.folder import RunFolder
 
@@ -57,11 +65,20 @@ def _default_folder(study: Study) -> Path:
     return path
 
 
-def frozen_study(folder: str | os.PathLike[str]) -> Study:
-    """The study with which a run began, from its folder alone."""
+def frozen_study(folder: str | os.PathLike[str], overrides: Mapping[str, Any] | None = None, **changes: Any) -> Study:
+    """The study with which a run began, from its folder alone. Only the encoding of its files can be overridden."""
     from marketsim.store.folder import RunFolder
 
+    others = dict(overrides or {})
+    encoding = others.pop("population.encoding", None)
+    if any(change not in (None, {}) for change in (others, *changes.values())):
+        raise InputError(
+            f"{folder} is a run folder, whose settings are frozen: they cannot be overridden, "
+            "except for population.encoding."
+        )
     study = RunFolder(folder).study()
+    if encoding is not None:
+        study = study.with_encoding(validated(Population, wrap({"encoding": encoding}, "--set"), "population").encoding)
     if any(isinstance(tier, CustomTier) for scenario in study.scenarios for tier in scenario.tiers.values()):
         raise InputError(f"{folder} uses a policy passed in from Python. Repeat the call that began it.")
     return study

@@ -22,6 +22,7 @@ from marketsim.runner.journalled import abandon_replies, budget_for, copy_journa
 from marketsim.runner.models import scenarios_with_models
 from marketsim.runner.plan import planned_columns
 from marketsim.runner.scripted import Tables, play_scripted
+from marketsim.runner.spelling import refuse_if_respelt
 from marketsim.spec.study import Study
 from marketsim.store.folder import RunFolder
 from marketsim.store.settlement import write_settlement
@@ -56,9 +57,12 @@ def run_study(study: Study, out: str | os.PathLike[str], options: Options) -> Ru
     """Run whatever `out` still lacks. A finished run is left as it is."""
     folder = RunFolder(out)
     resuming = folder.holds(study)
+    if options.replay:
+        refuse_if_respelt(study, options.replay)
+    if resuming and (not folder.finished() or any(scenario.population.encoding for scenario in study.scenarios)):
+        study = replace(study, files=folder.files())
+        refuse_if_respelt(study, folder)
     if not folder.finished():
-        if resuming:
-            study = replace(study, files=folder.files())
         calls = bool(scenarios_with_models(study)) and not options.replay
         budget = budget_for(study, folder, options.max_cost, options.warn) if calls else None
         remote = cluster(options.scheduler) if options.scheduler is not None else nullcontext(options.executor)
@@ -66,8 +70,11 @@ def run_study(study: Study, out: str | os.PathLike[str], options: Options) -> Ru
             resuming = folder.holds(study)  # another process may have got here first
             if not folder.finished():
                 _run(study, folder, replace(options, scheduler=None, executor=executor), budget, resuming)
-    elif study.runs_own_code():
-        options.warn(f"{folder.path} was already finished, so the code passed in was not run. Give a new `out`.")
+    else:
+        with _writing(folder):
+            folder.record_encoding(study)
+        if study.runs_own_code():
+            options.warn(f"{folder.path} was already finished, so the code passed in was not run. Give a new `out`.")
     if options.report and not (folder.path / "report.html").exists():
         _report(folder, options)
     return folder
@@ -81,6 +88,7 @@ def _run(study: Study, folder: RunFolder, options: Options, budget: Budget | Non
                 if folder.exists() and folder.journal.exists():
                     abandon_replies(folder.journal)
                 folder.begin(study, len(markets))
+            folder.record_encoding(study)
             folder.update(replayed=options.replay is not None)
             if options.replay and options.replay.journal.exists():
                 copy_journal(options.replay.journal, folder.journal)

@@ -2,9 +2,10 @@
 
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from marketsim.core.limits import MAX_PEOPLE
+from marketsim.files.decoding import codec_named
 from marketsim.spec.fields import Dollars, Section, Share
 
 PerPerson = Annotated[float, Field(ge=0, le=100)]
@@ -18,6 +19,7 @@ class Population(Section):
     catalogue: str | None = None
     people: str | None = None
     matches: str | None = None
+    encoding: Annotated[str, AfterValidator(codec_named)] | None = None
     styles: str = "office"
     fixed: bool = False
     items: PerPerson = 8.33
@@ -29,7 +31,7 @@ class Population(Section):
 
     def idle(self) -> dict[str, str]:
         """The keys that change nothing in this population, and why."""
-        generating = [key for key in Population.model_fields if key not in ("people", "matches", "styles")]
+        generating = [key for key in Population.model_fields if key not in ("people", "matches", "encoding", "styles")]
         return dict.fromkeys(generating, "the people come from a file") if self.people else {}
 
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from typing import Any, Generic, NamedTuple
 
@@ -33,10 +33,11 @@ class Scenario(NamedTuple, Generic[S]):
     prompts: str  # a folder among the frozen inputs
 
     def frozen(self) -> dict[str, Any]:
-        """As JSON."""
+        """As JSON. An unset encoding is left out, so that it is no part of any experiment's identity."""
+        unset = set() if self.population.encoding else {"encoding"}
         return self._asdict() | {
             "market": self.market.model_dump(mode="json"),
-            "population": self.population.model_dump(mode="json"),
+            "population": self.population.model_dump(mode="json", exclude=unset),
             "tiers": {name: tier.model_dump(mode="json") for name, tier in self.tiers.items()},
         }
 
@@ -61,6 +62,12 @@ class Study:
     def mechanism(self, scenario: Scenario) -> MechanismSpec:
         """A scenario's mechanism."""
         return self.mechanisms[scenario.market.mechanism]
+
+    def with_encoding(self, encoding: str | None) -> "Study":
+        """The same study, with this `population.encoding` in every scenario."""
+        update = {"encoding": encoding}
+        scenarios = (one._replace(population=one.population.model_copy(update=update)) for one in self.scenarios)
+        return replace(self, scenarios=tuple(scenarios))
 
     def runs_own_code(self) -> bool:
         """Whether a policy or mechanism comes from the caller's Python, and so may keep state or have changed."""

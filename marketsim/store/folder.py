@@ -22,18 +22,7 @@ from marketsim.spec.tiers import policy_of, with_members
 from marketsim.store.tables import SCHEMAS, swept_column
 
 FORMAT = 1
-_PACKAGES = (
-    "marketsim",
-    "simpy",
-    "mesa",
-    "numpy",
-    "scipy",
-    "polars",
-    "pyfixest",
-    "openai",
-    "anthropic",
-    "genai-prices",
-)
+_PACKAGES = ("marketsim", "simpy", "mesa", "numpy", "scipy", "polars", "openai", "anthropic", "genai-prices")
 _LOCK = ".lock"
 
 
@@ -92,7 +81,10 @@ class RunFolder:
         return Study.thaw(self.frozen(), self.files())
 
     def holds(self, study: Study) -> bool:
-        """Whether this study has begun here. Refuses a folder that holds another experiment, or anything else."""
+        """Whether this study has begun here. Refuses a folder that holds another experiment, or anything else.
+
+        The study may give an encoding that the run did not begin with. runner/spelling.py checks that it fits.
+        """
         if not self.exists():
             unused = os.path.isdir(self.path) and not os.path.exists(self.path / _LOCK)  # noqa: PTH110, PTH112
             if unused and any(not entry.name.startswith(".") for entry in self.path.glob("*")):
@@ -100,6 +92,7 @@ class RunFolder:
             return False
         false_start = self.manifest().get("false_start")
         theirs, ours = self._identity(), json.loads(json.dumps(study.identity()))
+        theirs |= {key: value for key, value in ours.items() if key.startswith("population.encoding ")}
         differing = [key for key in {**ours, **theirs} if ours.get(key) != theirs.get(key)]
         if differing and not false_start:
             more = f" and {len(differing) - 3} more" if len(differing) > 3 else ""
@@ -162,6 +155,15 @@ class RunFolder:
             "versions": {"python": platform.python_version(), **_versions()},
         }
         write_atomically(self._manifest, _json(manifest))
+
+    def record_encoding(self, study: Study) -> None:
+        """Freeze the encoding that a study gives, for whatever reads this run's inputs later."""
+        frozen = self.frozen()
+        for ours, scenario in zip(frozen["scenarios"], study.scenarios, strict=True):
+            if scenario.population.encoding:
+                ours["population"]["encoding"] = scenario.population.encoding
+        if frozen != self.frozen():
+            write_atomically(self._inputs / "study.json", _json(frozen))
 
     def update(self, **entries: Any) -> None:
         """Change the manifest."""

@@ -20,6 +20,7 @@ def fit(
     out: str | os.PathLike[str],
     *,
     cite: str | None = None,
+    encoding: str | None = None,
     validate: bool = True,
     progress: Progress = lambda *_: None,
 ) -> "Twins":
@@ -29,6 +30,7 @@ def fit(
         source: A run of `haggle` or of the classifieds, or a file with one row for each move.
         out: The folder for the tier files, and for the validation's table and plot.
         cite: How the tier files name their source. By default, by its file or folder name.
+        encoding: That of a file of moves which is not UTF, such as "cp1250". By default it is inferred.
         validate: Whether to check the twins on data that is left out, which takes most of the time.
         progress: Told how the validation is getting on.
     """
@@ -36,17 +38,17 @@ def fit(
 
     from marketsim.twins.twinning import make_twins
 
-    evidence = _read(Path(source).expanduser())
+    evidence = _read(Path(source).expanduser(), encoding)
     evidence = replace(evidence, source=cite or evidence.source)
     return make_twins(evidence, Path(out).expanduser(), validate, progress)
 
 
-def _read(source: Path) -> "Evidence":
+def _read(source: Path, encoding: str | None) -> "Evidence":
     from marketsim.files.saving import load
     from marketsim.twins.moves_file import read_moves
 
     if not source.is_dir():
-        return read_moves(source.name, load(source))
+        return read_moves(source.name, load(source), encoding)
     if not (source / "manifest.json").is_file():
         raise InputError(f"{source} is not a run folder: it has no manifest.json. Give a run, or a file of moves.")
     from marketsim.twins.runs import read_run

@@ -41,9 +41,9 @@ class _Row(NamedTuple):
     message: str | None  # None if the file has no messages
 
 
-def read_moves(name: str, data: bytes) -> Evidence:
+def read_moves(name: str, data: bytes, encoding: str | None = None) -> Evidence:
     """The evidence in a file. Raises InputError with every problem in it."""
-    table = read_table(name, data, COLUMNS)
+    table = read_table(name, data, COLUMNS, encoding)
     negotiations: dict[tuple[str, str], list[_Row]] = defaultdict(list)
     spoken = any(table.has(line, "message") for line in table.rows)
     for line in table.rows:

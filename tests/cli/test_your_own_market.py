@@ -108,20 +108,35 @@ def test_check_warns_of_goods_dearer_than_every_budget_and_refuses_a_missing_key
     assert "NO_SUCH_KEY" in printed
 
 
-@pytest.mark.parametrize("typed_in", ["cp1252", "utf-8"])
-def test_an_interview_works_on_a_windows_console_and_survives_being_killed(tmp_path, typed_in):
+def test_an_interview_works_on_a_windows_console_and_survives_being_killed(tmp_path):
     folder = tmp_path / "Marché de Noël 椅"
     folder.mkdir()
     command = [sys.executable, "-c", "from marketsim.cli import main; main()", "interview", str(folder / "people.csv")]
     console = {"env": os.environ | {"PYTHONIOENCODING": "cp1252"}, "stdout": subprocess.PIPE}
     with subprocess.Popen(command, stdin=subprocess.PIPE, **console) as first:
-        first.stdin.write("Zoë Ávila\n€80\n".encode(typed_in))
+        first.stdin.write("Zoë Ávila\n€80\n".encode("cp1252"))
         first.stdin.flush()
         next(line for line in first.stdout if b"would sell" in line)
         first.kill()
-    subprocess.run(command, input="Zoë Ávila\n\n\n\n\n\nyes\n".encode(typed_in), check=True, **console)
+    subprocess.run(command, input="Zoë Ávila\n\n\n\n\n\nyes\n".encode("cp1252"), check=True, **console)
     [person] = read_people("people", (folder / "people.csv").read_bytes())
     assert (person.name, person.budget_cents) == ("Zoë Ávila", 8000)
+
+
+def test_match_and_interview_take_an_encoding_and_a_guess_is_never_written_back(shell):
+    before = "person,budget,kind,item,price,limit\nŁucja,9,sell,Książka,5,3\nOla,9,buy,Książka,,6\n".encode("cp1250")
+    Path("people.csv").write_bytes(before)
+    assert shell("marketsim match --encoding cp1250")[0] == 0
+    assert "Książka,Książka,yes" in Path("matches.csv").read_text("utf-8-sig")
+    files = "--set population.people=people.csv --set population.matches=matches.csv"
+    assert shell(f"marketsim check project-deal {files} --set population.encoding=cp1250")[0] == 0
+    code, printed = shell("marketsim interview --name Ben")
+    assert (code, Path("people.csv").read_bytes()) == (2, before)
+    assert "--encoding" in printed
+    command = [sys.executable, "-m", "marketsim", "interview", "--name=Ben", "--encoding=cp1250"]
+    subprocess.run(command, input=b"80\n\n\n\n\n\nyes\n", check=True, capture_output=True)
+    people = read_people("people", Path("people.csv").read_bytes())
+    assert [person.name for person in people] == ["Łucja", "Ola", "Ben"]
 
 
 def test_the_guides_examples_are_read_as_it_says():

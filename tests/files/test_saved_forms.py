@@ -13,7 +13,8 @@ from readers import read_catalogue, read_people
 
 from marketsim.core.errors import InputError
 from marketsim.core.person import CONDITIONS, Item, Owned, Person, Want
-from marketsim.people.catalogue import Entry
+from marketsim.files.decoding import decode
+from marketsim.people.catalogue import Entry, review_catalogue
 
 HEADINGS = {
     "person": ["person", "Name", "PARTICIPANT"],
@@ -153,16 +154,57 @@ def test_any_bytes_give_a_result_or_an_error_that_names_the_file(data):
     ("encoding", "titles"),
     [
         ("cp1252", ["Crème brûlée torch", "Zoë’s mug – 2½ cups"]),
-        ("cp1250", ["Łóżko", "Książka"]),
         ("cp1251", ["Велосипед", "Лампа"]),
-        ("mac_roman", ["Crème brûlée torch", "Müller café"]),
-        ("cp850", ["Crème brûlée torch", "Müller café"]),
         ("cp932", ["折りたたみ自転車", "コーヒーテーブル", "本棚と椅子のセット"]),
     ],
 )
 def test_older_encodings_keep_their_letters(encoding, titles):
     data = "".join(["title,price\n", *(f"{title},5\n" for title in titles)]).encode(encoding)
     assert [entry.title for entry in read_catalogue("goods", data)] == titles
+
+
+@pytest.mark.parametrize(
+    ("encoding", "title"),
+    [("cp1250", "Łóżko"), ("cp1254", "Işık"), ("mac_roman", "Müller café"), ("cp850", "Crème brûlée torch")],
+)
+def test_other_encodings_are_read_once_they_are_named(encoding, title):
+    data = f"title,price\n{title},5\n".encode(encoding)
+    assert review_catalogue("goods", data, encoding) == ((Entry(title, 500),), [])
+
+
+def test_a_guessed_encoding_is_noted_with_a_word_as_it_was_read():
+    [note] = review_catalogue("goods", "title,price\nAna’s mug,5\nCrème brûlée torch,5\n".encode("cp1252"))[1]
+    assert "read as cp1252, which gives 'brûlée'" in note
+    assert "population.encoding" in note
+    with pytest.raises(InputError, match=r"(?s)line 2.*read as cp1252.*population\.encoding"):
+        review_catalogue("goods", "title,price\nCrème brûlée torch,much\n".encode("cp1252"))
+
+
+@given(st.text(st.characters(exclude_categories=["Cs", "Cc"], exclude_characters="\ufeff")))
+@example("title,price\nСтол,5\n")
+@example("é")
+@example("title,price\nCafé table\0,5\n" + "Mug,3\n" * 20)
+def test_utf8_is_read_as_utf8_however_short(text):
+    assert decode("file", text.encode()) == (text, None)
+
+
+@pytest.mark.parametrize("saved_as", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_named_encoding_leaves_utf_files_alone(saved_as):
+    assert decode("file", "Łóżko".encode(saved_as), "cp1250") == ("Łóżko", None)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "cause"),
+    [("cp125", "not a text encoding"), ("hex", "not a text encoding"), ("utf-8", "goods is not utf-8 text")],
+)
+def test_an_encoding_that_is_unknown_or_does_not_fit_is_refused(encoding, cause):
+    with pytest.raises(InputError, match=cause):
+        review_catalogue("goods", "title,price\nŁóżko,5\n".encode("cp1250"), encoding)
+
+
+def test_json_rows_keep_their_lines_past_brackets_in_strings():
+    with pytest.raises(InputError, match="line 4, key 'price'"):
+        read_catalogue("goods", b'[["title", "price"],\n["a [\\" {", 1], // [\n\n["b", "x"]]')
 
 
 @pytest.mark.parametrize(

@@ -36,9 +36,9 @@ class Typist:
     def __init__(self, answers):
         self.answers, self.screen = list(answers), []
 
-    def desk(self, path, server=None, **tier):
+    def desk(self, path, server=None, encoding=None, **tier):
         model = server and ModelTier(**server.tier(**tier))
-        return Interviewer(path, Terminal(self.screen.append, self.ask), model, None)
+        return Interviewer(path, Terminal(self.screen.append, self.ask), model, None, encoding)
 
     def ask(self, question):
         self.screen.append(question)
@@ -110,7 +110,7 @@ def test_a_file_keeps_its_own_layout(path):
     )
     path.write_bytes(before.encode("cp1252"))
     typist = Typist(["jürgen", *ANSWERS])
-    typist.desk(path).interview(None)
+    typist.desk(path, encoding="cp1252").interview(None)
     lines = path.read_bytes().decode("utf-8-sig").split("\r\n")
     assert typist.saw("already has jürgen")
     assert (lines[0], lines[2:4]) == ("Trödelmarkt", ["# Jürgen first", "Jürgen;9,50;owns;Hut"])

@@ -20,6 +20,9 @@ def command(
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the tier files.")],
     cite: Annotated[str | None, typer.Option(metavar="TEXT", help="How the tier files name their source.")] = None,
     no_validation: Annotated[bool, typer.Option("--no-validation", help="Skip the check on left-out data.")] = False,
+    encoding: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The encoding of a file of moves that is not UTF.")
+    ] = None,
 ) -> None:
     """Fit a scripted twin to each model, and check it on data that it has not seen."""
     from marketsim.cli.progress import progress_bar
@@ -31,7 +34,7 @@ def command(
         _fit_published(out)
         return
     with progress_bar("Validating", "pairings") as progress:
-        twins = fit(source, out, cite=cite, validate=not no_validation, progress=progress)
+        twins = fit(source, out, cite=cite, encoding=encoding, validate=not no_validation, progress=progress)
     checks = f", with {TABLE} and {PLOT}" if twins.validation.cells.height else ""
     for line in (
         *(f"Note: {note}" for note in twins.notes),

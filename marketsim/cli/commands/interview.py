@@ -21,6 +21,9 @@ def command(
         typer.Option("--transcript", metavar="PATH", help="Read a saved interview, or a folder of them."),
     ] = None,
     yes: Annotated[bool, typer.Option("--yes", help="Add people from transcripts without asking anything.")] = False,
+    encoding: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The encoding of files that are not UTF.")
+    ] = None,
 ) -> None:
     """Ask one person what they would sell and buy, and add them to a people file."""
     from marketsim.interview.dialogue import Terminal
@@ -33,7 +36,7 @@ def command(
     if name and len(paths) > 1:
         raise InputError("--name fits one transcript only.")
     interviewer = Interviewer(
-        people.expanduser(), Terminal(say, ask), model_tier(tier, max_cost) if tier else None, max_cost
+        people.expanduser(), Terminal(say, ask), model_tier(tier, max_cost) if tier else None, max_cost, encoding
     )
     if not paths:
         say("Each answer is saved as you give it, and you can correct them all at the end. Ctrl-C pauses.\n")

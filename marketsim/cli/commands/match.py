@@ -20,6 +20,9 @@ def command(
         str | None, typer.Option("--tier", metavar="TIER", help="A model to decide, in place of the words alone.")
     ] = None,
     max_cost: Annotated[float | None, typer.Option(metavar="USD", help="The most to spend on that model.")] = None,
+    encoding: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The encoding of files that are not UTF.")
+    ] = None,
 ) -> None:
     """Write which goods count as each want, to a file that you can correct."""
     from marketsim.core.errors import InputError
@@ -31,10 +34,10 @@ def command(
     out = out.expanduser() if out else people.with_name("matches.csv")
     if out.suffix.lower() != ".csv" or out.resolve() == people.resolve():
         raise InputError(f"--out: {out} must be a .csv file, other than the people file.")
-    persons, notes = review_people(str(people), load(people))
+    persons, notes = review_people(str(people), load(people), encoding=encoding)
     earlier = load(out) if out.exists() else None
     if earlier:
-        updated(persons, str(out), earlier)  # a mistake in it is found before any call is paid for
+        updated(persons, str(out), earlier, encoding)  # a mistake in it is found before any call is paid for
     if tier:
         from marketsim.llm.consult import Consultant, model_tier
         from marketsim.people.model_matching import matched_by_model
@@ -45,7 +48,7 @@ def command(
         if unread:
             notes.append(f"the model's reply was unreadable for {len(unread):,} requests, so their words decided")
     if earlier:
-        matched, written, changes = updated(persons, str(out), earlier)
+        matched, written, changes = updated(persons, str(out), earlier, encoding)
         persons, notes = tuple(matched), [*notes, f"{out}: its rows were kept; delete it to start afresh", *changes]
     else:
         written = matches_csv(persons)
