@@ -94,12 +94,16 @@ def sheets(name: str, data: bytes) -> dict[str, list[Line]]:
 
 
 def _sheets(name: str, data: bytes, archive: zipfile.ZipFile) -> dict[str, list[Line]]:
-    from openpyxl import load_workbook
+    from openpyxl.reader.excel import ExcelReader
     from openpyxl.utils import coordinate_to_tuple
 
+    # Only a full load tells of merged cells, and it makes an object for each: a merged column takes it half a minute.
+    reader = ExcelReader(io.BytesIO(data), read_only=True, data_only=True)
+    reader.read()
+    parts = {sheet.name: part.target for sheet, part in reader.parser.find_sheets()}
     found = {}
     sheet: Any
-    for sheet in load_workbook(io.BytesIO(data), read_only=True, data_only=True).worksheets:
+    for sheet in reader.wb.worksheets:
         if sheet.sheet_state != "visible":
             continue
         sheet.reset_dimensions()  # some programs state a wrong size, which would cut rows off
@@ -111,7 +115,7 @@ def _sheets(name: str, data: bytes, archive: zipfile.ZipFile) -> dict[str, list[
             if cells:
                 rows[number] = cells
                 refuse_if_too_many(name, len(rows) - 1, len(cells))
-        xml = archive.read(sheet._worksheet_path)  # the streaming reader tells of neither of these
+        xml = archive.read(parts[sheet.title])  # the streaming reader tells of neither of these
         for place in re.findall(rb'<c r="(\w+)"[^<>]*><f[^<]*(?:</f>)?(?:<v ?/>|<v></v>)?</c>', xml):
             if not re.match(rb'[^>]*t="str"', xml[xml.find(b'<c r="' + place + b'"') :][:80]):
                 cause = "its formula has no saved result; open the workbook in a spreadsheet and save it"

@@ -1,12 +1,11 @@
 """JSON as rows of cells: a list of objects, JSON Lines, a data frame's dump, or people with their things nested."""
 
 import json
-import json.decoder
-import json.scanner
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from decimal import Decimal
+from itertools import count
 from typing import Any
 
 from marketsim.core.errors import InputError
@@ -16,6 +15,7 @@ from marketsim.files.grids import Line, Unreadable, refuse_if_too_many
 _EXTRAS = re.compile(r'("(?:[^"\\\n]|\\.)*+"?)|//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)|^[ \t]*#[^\n]*', re.MULTILINE)
 _TRAILING_COMMA = re.compile(r'("(?:[^"\\\n]|\\.)*+"?)|,(?=\s*[\]}])')
 _START = re.compile(r'(?:\s|//[^\n]*+|#[^\n]*+|/\*(?s:.*?)\*/)*+(?:\[\s*[\[{\]/]|\{\s*["\'}/]|\{\s*\w+\s*:)')
+_OPENING = re.compile(r'"(?:[^"\\]|\\.)*+"?|([\[{])', re.DOTALL)  # a string, or else a bracket outside one
 _GAP = re.compile(r"[\s,]*")
 
 Nesting = Callable[[str, Any], dict[str, Any] | None]
@@ -57,33 +57,31 @@ def _parse(name: str, text: str) -> list[Any]:
     for pattern in (_EXTRAS, _TRAILING_COMMA):
         text = pattern.sub(lambda found: found[1] or re.sub(r"[^\n]", " ", found[0]), text)
     line_starts = [0, *(found.end() for found in re.finditer("\n", text))]
-    objects = 0
+    lines = (bisect_right(line_starts, found.start()) for found in _OPENING.finditer(text) if found[1])
+    objects = count()
 
-    def parse_object(place: tuple[str, int], strict: bool, scan: Any, *_: Any) -> tuple[_Object, int]:
-        nonlocal objects
-        objects += 1
-        refuse_if_too_many(name, objects - 1, 0)
-        pairs, end = json.decoder.JSONObject(place, strict, scan, None, list)  # type: ignore[attr-defined]
-        found = _Object()
-        found.line = bisect_right(line_starts, place[1] - 1)
-        for key, value in pairs:
-            if found.setdefault(key, value) != value:
+    def located(value: Any) -> Any:
+        """The value with the line of each object and array, which come in the order of their opening brackets."""
+        if not isinstance(value, list | tuple):
+            return value
+        found = _Array() if isinstance(value, list) else _Object()
+        found.line = next(lines)
+        if isinstance(found, _Array):
+            found.extend(map(located, value))
+            return found
+        refuse_if_too_many(name, next(objects), 0)
+        for key, member in value:
+            if found.setdefault(key, member := located(member)) != member:
                 raise InputError(f"{name}, line {found.line}: the key {key[:60]!r} is given twice. Keep one.")
-        return found, end
+        return found
 
-    def parse_array(place: tuple[str, int], scan: Any, *_: Any) -> tuple[_Array, int]:
-        values, end = json.decoder.JSONArray(place, scan)  # type: ignore[attr-defined]
-        found = _Array(values)
-        found.line = bisect_right(line_starts, place[1] - 1)
-        return found, end
-
-    decoder: Any = json.JSONDecoder(parse_float=Decimal, parse_int=Decimal, parse_constant=str, strict=False)
-    decoder.parse_object, decoder.parse_array = parse_object, parse_array
-    decoder.scan_once = json.scanner.py_make_scanner(decoder)  # type: ignore[attr-defined]
+    decoder = json.JSONDecoder(
+        object_pairs_hook=tuple, parse_float=Decimal, parse_int=Decimal, parse_constant=str, strict=False
+    )
     values, at = [], 0
     while (at := _GAP.match(text, at).end()) < len(text):  # type: ignore[union-attr]
         value, at = decoder.raw_decode(text, at)
-        values.append(value)
+        values.append(located(value))
     return values
 
 

@@ -24,10 +24,13 @@ def best_matching(edges: Sequence[tuple[Left, Right, int]]) -> list[tuple[Left, 
     from scipy.optimize import linear_sum_assignment
 
     useful = [edge for edge in edges if edge[2] > 0]
-    component = _components([("left", left), ("right", right)] for left, right, _ in useful)
+    rights = defaultdict(list)
+    for left, right, _ in useful:
+        rights[left].append(right)
+    component = _components(map(tuple, rights.values()))
     groups = defaultdict(list)
-    for index, (left, _, _) in enumerate(useful):
-        groups[component["left", left]].append(index)
+    for index, (_, right, _) in enumerate(useful):
+        groups[component[right]].append(index)
 
     chosen = []
     for indices in groups.values():
@@ -138,18 +141,13 @@ def _numbered(nodes: Iterable[Node]) -> dict[Node, int]:
     return {node: number for number, node in enumerate(dict.fromkeys(nodes))}
 
 
-def _components(links: Iterable[Sequence[Node]]) -> dict[Node, Node]:
+def _components(links: Iterable[tuple[Node, ...]]) -> dict[Node, Node]:
     """For each node, one representative of all the nodes that a chain of links joins it to."""
-    parent: dict[Node, Node] = {}
+    from scipy.cluster.hierarchy import DisjointSet
 
-    def root(node: Node) -> Node:
-        while (above := parent.setdefault(node, node)) != node:
-            parent[node] = parent[above]
-            node = parent[node]
-        return node
-
-    for first, *others in links:
-        top = root(first)
+    distinct = set(links)
+    sets = DisjointSet(node for link in distinct for node in link)
+    for first, *others in distinct:
         for other in others:
-            parent[root(other)] = top
-    return {node: root(node) for node in parent}
+            sets.merge(first, other)
+    return {node: sets[node] for node in sets}
