@@ -4,24 +4,27 @@ import asyncio
 import gc
 import logging
 import os
+import pickle
+import shutil
 import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future
-from contextlib import contextmanager, suppress
-from functools import cache
+from contextlib import contextmanager
+from functools import cache, partial
 from hashlib import sha256
 from importlib import import_module
-from multiprocessing import connection
 from pathlib import Path
+from tempfile import NamedTemporaryFile, mkdtemp
 from typing import Any
+
+import polars as pl
 
 from marketsim.core.errors import InputError, RunStoppedError
 
 _CONNECT_SECONDS = 10
 _WORKERS_SECONDS = 120
-_WATCH_SECONDS = 1.0
 
 
 @contextmanager
@@ -31,42 +34,40 @@ def local_pool(workers: int) -> Iterator[Executor]:
 
     one_thread = dict.fromkeys(("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
     try:
-        pool = ProcessPoolExecutor(workers, timeout=30, env=one_thread, initializer=_serve, initargs=(os.getpid(),))
+        spool = mkdtemp(prefix="marketsim-")
+        pool = ProcessPoolExecutor(
+            workers,
+            result_reducers={pl.DataFrame: partial(_spooled, spool)},
+            timeout=30,
+            env=one_thread,
+            initializer=_serve,
+            initargs=(os.getpid(), spool),
+        )
     except OSError as error:
         raise RunStoppedError(f"cannot start worker processes: {error.strerror}. Try --workers 1.") from error
-    with _watched(pool):
-        try:
-            with _deaf():  # the first task starts the workers, which inherit this until they reach `_serve`
-                pool.submit(int)
-            yield pool
-        finally:
-            pool.shutdown(kill_workers=True)
-
-
-@contextmanager
-def _watched(pool: Any) -> Iterator[None]:
-    """If a worker dies half-way through handing over a batch, loky waits for the other half for ever.
-
-    Closing every writing end of the pipe ends that wait, and the pool then breaks as it does for any lost worker.
-    """
-    workers, results, over = pool._processes, pool._result_queue, threading.Event()
-
-    def watch() -> None:
-        dead: set[int] = set()
-        while not over.wait(_WATCH_SECONDS):
-            sentinels = {worker.sentinel: pid for pid, worker in workers.copy().items()}
-            with suppress(OSError, ValueError):  # the pool is closing them itself
-                earlier, dead = dead, {sentinels[ended] for ended in connection.wait(list(sentinels), 0)}
-                if dead & earlier:  # loky has not noticed
-                    for pid in set(sentinels.values()) - dead:
-                        os.kill(pid, signal.SIGTERM)
-                    results._writer.close()
-
-    threading.Thread(target=watch, daemon=True).start()
     try:
-        yield
+        with _deaf():  # the first task starts the workers, which inherit this until they reach `_serve`
+            pool.submit(int)
+        yield pool
     finally:
-        over.set()
+        pool.shutdown(kill_workers=True)
+        shutil.rmtree(spool, ignore_errors=True)
+
+
+def _spooled(spool: str, table: pl.DataFrame) -> tuple[Callable[[str], Any], tuple[str]]:
+    """Hand a table over in a file. If a worker died half-way through a long message, loky would wait for ever."""
+    try:
+        with NamedTemporaryFile(dir=spool, delete=False) as file:
+            pickle.dump(table, file)
+    except OSError as error:
+        raise RunStoppedError(f"cannot write to {spool}: {error.strerror}. Try --workers 1.") from error
+    return _unspooled, (file.name,)
+
+
+def _unspooled(name: str) -> Any:
+    data = Path(name).read_bytes()
+    Path(name).unlink()
+    return pickle.loads(data)
 
 
 @contextmanager
@@ -83,12 +84,13 @@ def _deaf() -> Iterator[None]:
         signal.signal(signal.SIGINT, handler)
 
 
-def _serve(parent: int) -> None:
-    """Set up a worker. Without its parent, it would wait for ever to hand over its batch."""
+def _serve(parent: int, spool: str) -> None:
+    """Set up a worker. Without its parent, it would play on for nobody."""
 
     def exit_with_parent() -> None:
         while os.getppid() == parent:
             time.sleep(0.5)
+        shutil.rmtree(spool, ignore_errors=True)
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)

@@ -2,10 +2,12 @@
 
 import logging
 import os
+import select
 import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
 from contextlib import suppress
@@ -58,22 +60,24 @@ def test_a_pool_that_loses_a_worker_gives_the_tables_of_one_process(tmp_path):
     assert_equal(pooled, run(tmp_path / "one", workers=1), set(SCHEMAS) - {"agents"})  # that one says "custom"
 
 
-@pytest.mark.skipif(os.name != "posix", reason="writes to a pipe by its descriptor")
-def test_a_worker_that_dies_while_it_hands_over_a_batch_breaks_the_pool():
-    def die_half_way():
+@pytest.mark.skipif(sys.platform != "linux", reason="relies on how much a pipe takes in one write")
+def test_a_worker_that_dies_while_it_hands_over_a_batch_breaks_the_pool(tmp_path, monkeypatch):
+    def die_after_one_write():
         from multiprocessing.connection import Connection
 
-        def half(pipe, message):
-            os.write(pipe.fileno(), len(message).to_bytes(4, "big") + bytes(message)[: len(message) // 2])
+        def send(pipe, message):
+            os.write(pipe.fileno(), (len(message).to_bytes(4, "big") + bytes(message))[: select.PIPE_BUF])
             os._exit(1)
 
-        Connection._send_bytes = half
+        Connection._send_bytes = send
+        return {name: pl.DataFrame({"n": range(100_000)}) for name in SCHEMAS}
 
-    with local_pool(2) as pool:
-        try:
-            assert isinstance(pool.submit(die_half_way).exception(timeout=60), BrokenExecutor)
-        finally:
-            pool._result_queue._writer.close()  # or a failure here would hang the suite
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    with local_pool(1) as pool:
+        assert pool.submit(die_after_one_write).result(timeout=60)["deals"].height == 100_000
+        with pytest.raises(BrokenExecutor):
+            pool.submit(int).result(timeout=60)
+    assert not list(tmp_path.glob("marketsim-*"))
 
 
 def test_a_pool_that_is_stopped_with_batches_waiting_logs_no_crash(caplog):
