@@ -24,27 +24,36 @@ class Fit(NamedTuple):
 def regress(
     data: pl.DataFrame, outcome: str, treatment: str, controls: Sequence[str], absorb: Sequence[str], cluster: str
 ) -> Fit | None:
-    """The coefficient of `treatment`, or None if the controls and the fixed effects leave it no variation.
-
-    pyfixest absorbs the fixed effects. Its `feols` gives the same coefficient, but takes seconds to import, has no CR2
-    error, and drops one of two collinear columns, which leaves the other with a coefficient that means neither.
-    """
-    from pyfixest.core.demean import demean
-
+    """The coefficient of `treatment`, or None if the controls and the fixed effects leave it no variation."""
     if data.is_empty():
         return None
     groups = data.select((pl.col(name).rank("dense") - 1).alias(str(i)) for i, name in enumerate([cluster, *absorb]))
     clusters, effects = groups.to_numpy()[:, 0].astype(np.intp), groups.to_numpy()[:, 1:]
     columns = data.select(outcome, treatment, *controls).cast(pl.Float64).to_numpy()
-    within, converged = demean(columns, effects, np.ones(data.height), tol=1e-10, maxiter=100_000)
+    within = _absorbed(columns, effects)
     basis = _basis(within[:, 2:])
     y, x = (within[:, :2] - basis @ (basis.T @ within[:, :2])).T
-    if not converged or np.linalg.norm(x) < _NOTHING:
+    if np.linalg.norm(x) < _NOTHING:
         return None
     estimate = float(x @ y / (x @ x))
     nested, crossed = _levels(effects, clusters)
     rows, others = data.height - nested, basis.shape[1] + crossed - (1 if nested and crossed else 0)
     return Fit(estimate, data.height, *_clustered(x, y - estimate * x, clusters, rows, others))
+
+
+def _absorbed(columns: Vector, effects: NDArray[np.uint32]) -> Vector:
+    """What is left of each column after least squares on a dummy for each level of each fixed effect."""
+    from scipy.sparse import csr_array
+    from scipy.sparse.linalg import lsmr
+
+    sizes = effects.max(axis=0).astype(np.intp) + 1
+    levels = effects + sizes.cumsum() - sizes
+    # All the columns go end to end, each with dummies of its own: one solve is quicker than several.
+    levels = np.vstack([levels + column * sizes.sum() for column in range(columns.shape[1])]).ravel()
+    weights = np.bincount(levels)[levels] ** -0.5  # dummies of unit length take far fewer iterations
+    dummies = csr_array((weights, levels, np.arange(0, len(levels) + 1, len(sizes))))
+    fitted = dummies @ lsmr(dummies, columns.T.ravel(), atol=1e-14, btol=1e-14, maxiter=100_000)[0]
+    return np.asarray(columns - fitted.reshape(columns.T.shape).T)
 
 
 def _basis(columns: Vector) -> Vector:
