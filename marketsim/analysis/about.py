@@ -108,5 +108,5 @@ def title(results: RunAnalysis) -> str:
     manifest = results.manifest
     markets, replicates = results.markets.height, results.markets["replicate"].n_unique()
     size = f"{count(markets, 'market')} in {count(replicates, 'replicate')}"
-    stopped = "" if manifest["status"] == "finished" else f" (unfinished: {manifest['replicates']:,} are planned)"
+    stopped = "" if manifest["status"] == "finished" else f" (unfinished: {manifest['replicates']:,} planned)"
     return f"{manifest['experiment']}: {size}{stopped}, seed {manifest['seed']}"

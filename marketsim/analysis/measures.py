@@ -81,8 +81,9 @@ def _own_measures(tables: Tables, welfare: pl.DataFrame) -> Iterator[pl.DataFram
         for name, measure in spec.measures.items():
             values = measure.per_market(tables).lazy().select("market", col("value").cast(pl.Float64)).collect()
             markets = welfare.filter(mechanism=spec.name).select("market", *_CELL)
-            cells = markets.join(values, on="market", how="left").group_by(_CELL).agg(col("value").mean())
-            yield cells.with_columns(measure=lit(name))
+            zeros = markets.join(values, on="market", how="anti").with_columns(value=lit(0.0))
+            rows = pl.concat([markets.join(values, on="market"), zeros])
+            yield rows.group_by(_CELL).agg(col("value").mean()).with_columns(measure=lit(name))
 
 
 def summary(values: pl.DataFrame, known: Mapping[str, Outcome] = MEASURES) -> pl.DataFrame:

@@ -9,7 +9,7 @@ from polars import col
 from marketsim.analysis.frames import point_name
 from marketsim.analysis.measures import summary
 from marketsim.analysis.sweeps import differences
-from marketsim.core.outcomes import OUTCOMES
+from marketsim.core.outcomes import OUTCOMES, Outcome
 
 SCHEMA = pl.Schema(
     {
@@ -25,17 +25,21 @@ _NOTES = {0: "It is not defined in these markets.", 1: "One replicate gives no i
 def primary_effect(name: str, effects: pl.DataFrame) -> pl.DataFrame:
     """An effect's rows."""
     rows = effects.filter(col("effect") == name).iter_rows(named=True)
-    return _frame(name, [row | {"about": _versus(row), "change": True} for row in rows])
+    return _frame(name, OUTCOMES[name], [row | {"about": _versus(row), "change": True} for row in rows])
 
 
-def primary_measure(name: str, measures: pl.DataFrame, swept: Sequence[str]) -> pl.DataFrame:
+def primary_measure(
+    name: str, measures: pl.DataFrame, swept: Sequence[str], known: Mapping[str, Outcome]
+) -> pl.DataFrame:
     """A measure in each arm: on a sweep, its paired difference from the first point that has it, or else its level."""
     points = {row["point"]: row for row in measures.unique("point").iter_rows(named=True)}
     several_arms = measures["arm"].n_unique() > 1
     rows = []
     for own in measures.filter(measure=name).partition_by("arm", "tier"):
         change = own["point"].n_unique() > 1
-        for row in (differences(own, swept, own["point"][0]) if change else summary(own)).iter_rows(named=True):
+        for row in (differences(own, swept, own["point"][0], known) if change else summary(own, known)).iter_rows(
+            named=True
+        ):
             where = point_name(row, swept)
             if change:
                 base = points[row["from_point"]]
@@ -44,13 +48,15 @@ def primary_measure(name: str, measures: pl.DataFrame, swept: Sequence[str]) -> 
             about = ", ".join(filter(None, [f"arm {row['arm']}" if several_arms else "", row["tier"], where]))
             note = _NOTES.get(row["replicates"])
             rows.append(row | {"about": about or "all markets", "change": change, "note": note})
-    return _frame(name, rows or [{"about": "all markets", "change": False, "note": "No market has this measure."}])
+    return _frame(
+        name, known[name], rows or [{"about": "all markets", "change": False, "note": "No market has this measure."}]
+    )
 
 
 def _versus(row: Mapping[str, Any]) -> str:
     return f"{row['tier']} against {row['other']}" if row["other"] else row["tier"] or "all markets"
 
 
-def _frame(name: str, rows: list[dict[str, Any]]) -> pl.DataFrame:
-    named = [row | {"outcome": name, **OUTCOMES[name]._asdict()} for row in rows]
+def _frame(name: str, outcome: Outcome, rows: list[dict[str, Any]]) -> pl.DataFrame:
+    named = [row | {"outcome": name, **outcome._asdict()} for row in rows]
     return pl.DataFrame([[row.get(column) for column in SCHEMA] for row in named], SCHEMA, orient="row")

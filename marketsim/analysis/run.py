@@ -11,7 +11,7 @@ import polars as pl
 from marketsim.analysis import drift, drift_over_time, effects, measures, primary, sweeps, usage, welfare
 from marketsim.analysis.frames import market_keys, mechanisms_in
 from marketsim.core.errors import InputError, suggest
-from marketsim.core.outcomes import EFFECTS, MEASURES
+from marketsim.core.outcomes import EFFECTS
 from marketsim.store.folder import RunFolder
 
 # The columns of an empty benchmark, and the first ones of a two-party study's.
@@ -123,8 +123,8 @@ class RunAnalysis:
         name = self.manifest["primary"]
         if name in EFFECTS:
             return primary.primary_effect(name, self.effects())
-        if name in MEASURES:
-            return primary.primary_measure(name, self.measures(), self._swept)
+        if name in (known := measures.known_measures(self)):
+            return primary.primary_measure(name, self.measures(), self._swept, known)
         return pl.DataFrame(schema=primary.SCHEMA)
 
     def drift(self) -> pl.DataFrame:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from functools import cache
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
@@ -15,7 +16,7 @@ class Measure(NamedTuple):
 
     label: str
     unit: str  # "dollars", "share" (of 1) or "count"
-    per_market: Callable[[Any], Any]  # takes the results, and returns a Polars frame of `market` and `value`
+    per_market: Callable[[Any], Any]  # from the results, a Polars frame of `market` and `value`; no row means 0
 
 
 class MechanismAnalysis(NamedTuple):
@@ -58,8 +59,11 @@ def register(spec: MechanismSpec) -> None:
         raise InputError(f"a mechanism's name may have letters, digits and _ only, unlike '{spec.name}'.")
     if spec.name in _installed:
         raise InputError(f"marketsim already has a mechanism named '{spec.name}'. Choose another name.")
-    if taken := set(spec.measures) & set(OUTCOMES):
-        raise InputError(f"marketsim already has a measure named '{min(taken)}'. Choose another name.")
+    for name, measure in spec.measures.items():
+        if name in OUTCOMES:
+            raise InputError(f"marketsim already has a measure named '{name}'. Choose another name.")
+        if not isinstance(measure, Measure) or measure.unit not in ("dollars", "share", "count"):
+            raise InputError(f"measures['{name}']: expected a Measure whose unit is dollars, share or count.")
     check_rules(spec.rules)
     _registered[spec.name] = spec
 
@@ -75,13 +79,22 @@ def is_installed(name: str) -> bool:
 
 
 def mechanism_names() -> list[str]:
-    """Every name that an experiment can select."""
+    """Every name that an experiment can select, those of installed plug-ins included."""
+    for name, location in _entry_points().items():
+        _installed.setdefault(name, location)
     return [*_installed, *_registered]
+
+
+@cache
+def _entry_points() -> dict[str, str]:
+    from importlib.metadata import entry_points  # slow, and not needed for a built-in name
+
+    return {entry.name: entry.value for entry in entry_points(group="marketsim.mechanisms")}
 
 
 def mechanism_named(name: str) -> MechanismSpec:
     """The spec with this name. The name itself is never imported."""
-    if name not in mechanism_names():
+    if name not in _installed and name not in mechanism_names():
         raise InputError(f"unknown mechanism '{name}'. {suggest(name, mechanism_names())}")
     spec: MechanismSpec = _registered.get(name) or resolve_name(_installed[name])
     return spec
@@ -89,7 +102,7 @@ def mechanism_named(name: str) -> MechanismSpec:
 
 def spec_or_default(name: str) -> MechanismSpec:
     """The spec with this name, or that of an ordinary open market if its code is not here."""
-    return mechanism_named(name) if name in mechanism_names() else MechanismSpec(name, None)
+    return mechanism_named(name) if name in _installed or name in mechanism_names() else MechanismSpec(name, None)
 
 
 def spec_of_class(rules: Any) -> MechanismSpec:

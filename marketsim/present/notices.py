@@ -5,6 +5,7 @@ from typing import NamedTuple
 from polars import col
 
 from marketsim.analysis import about
+from marketsim.analysis.frames import mechanisms_in
 from marketsim.analysis.run import RunAnalysis
 from marketsim.core.text import count, listed
 from marketsim.present.figures import amount
@@ -33,6 +34,8 @@ def notices(results: RunAnalysis) -> list[Notice]:
         fitted = fitted if about.fitted_to(results) else ""
         text = "A scripted tier follows a formula, so its results restate the numbers that it was given"
         found.append(Notice(f"Scripted: {listed(names)}.", f"{text} and measure no language model.{fitted}"))
+    for name in (spec.name for spec in mechanisms_in(results) if spec.rules is None and "." not in spec.name):
+        found.append(Notice(f"The mechanism {name} is not registered here.", "Its own measures are left out."))
     found += [Notice("Warning: a twin outside its mechanism.", text) for text in twins.warnings(results)]
     if names := about.tiers_with(results, "custom"):
         text = "The run folder holds the decisions of a policy passed in from Python, but not its code."

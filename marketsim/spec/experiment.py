@@ -80,8 +80,7 @@ def read_experiment(
         refuse_if_misplaced(key, node)
     head = validated(_Keys, table, "")
     _check_names(table)
-    if head.primary is not None and head.primary not in OUTCOMES:
-        raise bad(table["primary"], "primary", f"unknown outcome '{head.primary}'. {suggest(head.primary, OUTCOMES)}")
+
     base = {key: node for key, node in table.items() if key in SCENARIO_KEYS}
     arms = {name: layer_of(arm, f"arms.{name}") for name, arm in table.get("arms", {}).items()} or {"main": {}}
     points = points_of(table.get("sweep", {}))
@@ -94,6 +93,10 @@ def read_experiment(
             settings = settings if names_tiers and settings.get("tiers") else with_default_tier(settings)
             scenarios.append(resolve_scenario(arm, number, swept, settings, sources, passed))
     names = [scenario.market.mechanism for scenario in scenarios]
+    mechanisms = {name: passed or mechanism_named(name) for name in names}
+    outcomes = [*OUTCOMES, *(name for spec in mechanisms.values() for name in spec.measures)]
+    if head.primary is not None and head.primary not in outcomes:
+        raise bad(table["primary"], "primary", f"unknown outcome '{head.primary}'. {suggest(head.primary, outcomes)}")
     study = Study(
         name=path.stem,
         description=head.description,
@@ -102,7 +105,7 @@ def read_experiment(
         primary=head.primary,
         scenarios=tuple(scenarios),
         files=sources.files,
-        mechanisms={name: passed or mechanism_named(name) for name in names},
+        mechanisms=mechanisms,
         shipped=frozenset(sources.shipped),
         names=sources.names,
         policies=policies,

@@ -1,5 +1,9 @@
 """A mechanism written in this one file gets everything that a built-in one does."""
 
+import pickle
+import shutil
+import subprocess
+import sys
 from typing import NamedTuple
 
 import polars as pl
@@ -76,6 +80,7 @@ def takings(results):
 STALL = MechanismSpec("stall", Stall, script=Shopper, measures={"takings": Measure("Takings", "dollars", takings)})
 EXPERIMENT = """
 replicates = 3
+primary = "takings"
 market.mechanism = "stall"
 population.size = 8
 sweep."market.price" = [2, 7]
@@ -110,7 +115,26 @@ def test_it_is_selected_by_name_plays_its_script_and_shows_its_measure(experimen
     section = (tmp_path / "run" / "report.html").read_text(encoding="utf-8").split('<section id="measures">')[1]
     assert all(text in section.split("</section>")[0] for text in ("Takings", mean))
     assert results.differences().filter(measure="takings")["estimate"].item() == pytest.approx(5 * dear.height / 3)
+    assert results.primary()["estimate"].item() == pytest.approx(5 * dear.height / 3)
     assert results.plot.measure("takings").get_title("left") == "Takings"
+    assert pickle.loads(pickle.dumps(results)).plot.measure("takings").get_title("left") == "Takings"
+
+
+def test_a_market_with_no_row_counts_as_zero(experiment, tmp_path):
+    sparse = {"population.size": 2, "tiers.flagship.attention": 0.3}
+    results = marketsim.run(experiment, out=tmp_path / "run", replicates=8, overrides=sparse, report=False)
+    cheap = results.deals.filter(price_cents=200)
+    assert 0 < cheap["market"].n_unique() < 8
+    assert results.summary().filter(measure="takings", point=1)["estimate"].item() == pytest.approx(cheap.height / 4)
+
+
+def test_an_installed_package_can_name_one(experiment, tmp_path):
+    shutil.copy(__file__, tmp_path / "stalls.py")
+    (tmp_path / "stalls-1.dist-info").mkdir()
+    (tmp_path / "stalls-1.dist-info" / "METADATA").write_text("Name: stalls\nVersion: 1\n")
+    (tmp_path / "stalls-1.dist-info" / "entry_points.txt").write_text("[marketsim.mechanisms]\nstall = stalls:STALL\n")
+    command = [sys.executable, "-m", "marketsim", "run", experiment, "--no-report"]
+    assert "Takings" in subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
 
 
 def test_its_run_replays_and_opens_where_its_code_is_absent(experiment, tmp_path, capsys):
@@ -119,6 +143,7 @@ def test_its_run_replays_and_opens_where_its_code_is_absent(experiment, tmp_path
     assert marketsim.load(tmp_path / "again").events.equals(results.events)
     assert marketsim.compare(results, tmp_path / "again").verdict == "identical"
     registry._registered.clear()
+    assert "stall is not registered here" in marketsim.load(results.path)._repr_html_()
     assert marketsim.load(results.path).welfare().equals(results.welfare())
     assert command("replay", results.path, "--out", tmp_path / "third") == 2
     assert "unknown mechanism 'stall'" in capsys.readouterr().err
@@ -131,6 +156,7 @@ def test_its_run_replays_and_opens_where_its_code_is_absent(experiment, tmp_path
         (MechanismSpec("../stall", Stall), "letters, digits and _ only"),
         (MechanismSpec("stall", Shopper), "has no schema, movers"),
         (MechanismSpec("stall", Stall, measures={"fees": STALL.measures["takings"]}), "a measure named 'fees'"),
+        (MechanismSpec("stall", Stall, measures={"takings": takings}), "expected a Measure"),
         (Stall, "takes a MechanismSpec"),
     ],
 )

@@ -8,7 +8,7 @@ import polars as pl
 from polars import col
 
 from marketsim.analysis import about
-from marketsim.analysis.frames import point_name
+from marketsim.analysis.frames import mechanisms_in, point_name
 from marketsim.analysis.run import RunAnalysis
 from marketsim.mechanisms.bargaining import plots
 from marketsim.mechanisms.bargaining.labels import LABELS, interval, written
@@ -21,6 +21,7 @@ def headline_table(
 ) -> Table:
     """The `compared` measures by scenario, or by tier in the role given. With neither, the `overall` ones."""
     found = results.benchmark().filter(mechanism=mechanism)
+    title = f"In {mechanism}" if len(mechanisms_in(results)) > 1 else ""
     head = [LABELS[name] for name in dict(compared)]
     rows: list[list[Any]] = []
     if found.select("arm", "point").n_unique() > 1:
@@ -34,8 +35,10 @@ def headline_table(
             rows.append([group["tier"][0], *map(written_cell, own)])
         rows += _equilibrium(found, [by_name(found.filter(by="all"))[name] for name, _ in compared])
     else:
-        return measure_table(found.filter(col("measure").is_in(overall), by="all"), [])._replace(note=_forfeited(found))
-    return Table(["", *head], rows, note=f"{note} {_forfeited(found)}".strip(), brief=True)
+        return measure_table(found.filter(col("measure").is_in(overall), by="all"), [])._replace(
+            title=title, note=_forfeited(found)
+        )
+    return Table(["", *head], rows, title=title, note=f"{note} {_forfeited(found)}".strip(), brief=True)
 
 
 def _solved(rows: pl.DataFrame) -> bool:

@@ -19,12 +19,18 @@ _GENERAL: tuple[Callable[..., "draw.Axes"], ...] = (
 class Plots:
     """A run's figures. Each takes Matplotlib axes as `ax`, or makes its own, and returns them."""
 
+    __slots__ = ("__dict__", "_results")  # so that its attributes are the plots alone
+
     def __init__(self, results: RunAnalysis) -> None:
+        self._results = results
         own = [plot for name in mechanism_names() for plot in mechanism_named(name).analysis().plots]
         vars(self).update({plot.__name__: MethodType(plot, results) for plot in (*_GENERAL, *own)})
 
     def __getattr__(self, name: str) -> Callable[..., "draw.Axes"]:
         raise AttributeError(f"there is no plot '{name}'. {suggest(name, vars(self))}")
+
+    def __reduce__(self) -> tuple[type["Plots"], tuple[RunAnalysis]]:
+        return Plots, (self._results,)
 
     def __repr__(self) -> str:
         return "\n".join(f"plot.{name}(): {plot.__doc__}" for name, plot in vars(self).items())

@@ -51,7 +51,7 @@ def build(results: RunAnalysis) -> Content | None:
 
 def headlines(results: RunAnalysis) -> list[Table]:
     """The average market and the average person, in each arm and sweep point of an open market."""
-    if not any(spec.trades and not spec.pairwise for spec in mechanisms_in(results)):
+    if not any(spec.trades and not (spec.pairwise and spec.analysis().sections) for spec in mechanisms_in(results)):
         return []
     keys = about.varied(results) or ["arm"]
     return [_average_market(results, keys), _average_person(results, keys)]
@@ -65,7 +65,7 @@ def _average_market(results: RunAnalysis, keys: list[str]) -> Table:
         prices.agg(col("price_cents").median()).collect(), on=cells, how="left", maintain_order="left"
     )
     estimates = results.summary().rows_by_key([*cells, "measure"], named=True, unique=True)
-    rows = []
+    rows, replicated = [], results.markets["replicate"].n_unique() > 1
     for row in table.iter_rows(named=True):
         deals, surplus, efficiency = (
             cell(estimates[row["arm"], row["point"], name], MEASURES[name].unit)
@@ -76,7 +76,7 @@ def _average_market(results: RunAnalysis, keys: list[str]) -> Table:
         rows.append(
             [
                 *names,
-                (deals[0].removesuffix(".00"), deals[1]),
+                deals if replicated else deals[0].removesuffix(".00"),
                 sold,
                 price,
                 surplus,
