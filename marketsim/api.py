@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from typing import Any
 
@@ -25,6 +25,7 @@ def run(
     scheduler: str | None = None,
     executor: Executor | None = None,
     max_cost: float | None = None,
+    reuse: Sequence[str | os.PathLike[str]] = (),
     report: bool = True,
 ) -> Results:
     """Run an experiment, or resume it if `out` holds an unfinished run of it.
@@ -42,6 +43,7 @@ def run(
         scheduler: The address of a Dask scheduler, whose workers run the scripted markets instead.
         executor: Or any `concurrent.futures` executor to run them. It is left open.
         max_cost: The most to spend on model calls, in dollars, over the folder's lifetime. A paid run needs it.
+        reuse: Earlier run folders, whose replies are taken wherever the seat and the request are the same.
         report: Whether to write `report.html` into the folder.
 
     Raises:
@@ -53,7 +55,15 @@ def run(
     )
     for note in notes_of(study):
         warnings.warn(note, stacklevel=2)
-    options = Options(workers=workers, scheduler=scheduler, executor=executor, max_cost=max_cost, report=report)
+    options = Options(
+        workers=workers,
+        scheduler=scheduler,
+        executor=executor,
+        max_cost=max_cost,
+        reuse=[reuse] if isinstance(reuse, str | os.PathLike) else reuse or (),
+        suggest_reuse=out is None,
+        report=report,
+    )
     return Results(run_study(study, folder, options).path)
 
 

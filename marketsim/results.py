@@ -54,13 +54,16 @@ class Results(RunAnalysis):
         for name in names:
             if name not in known:
                 raise InputError(f"there is no table '{name}'. {suggest(name, known)}")
+        if out is None:
+            self._folder.refuse_links()
         target = self.path / "csv" if out is None else Path(out).expanduser()
         one_file = target.suffix.lower() == ".csv"
         if one_file and len(names) > 1:
             raise InputError(f"{target} can hold only one table. Name one, or give a folder.")
         paths = [target if one_file else target / f"{name}.csv" for name in names]
         for name, path in zip(names, paths, strict=True):
-            write_csv(self.scan(name) if name in self._tables else getattr(self, name)().lazy(), path)
+            with self._reading():
+                write_csv(self.scan(name) if name in self._tables else getattr(self, name)().lazy(), path)
         return paths
 
     def __repr__(self) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 from loopback import Loopback
+from paid_study import PaidStudy
 
 import marketsim
 
@@ -81,3 +82,9 @@ def deal_run(small_run):
 @pytest.fixture(scope="session")
 def sweep_run(small_run):
     return small_run("mix-sweep", 3, {"sweep.mix.small": [0.0, 0.5, 1.0]})
+
+
+@pytest.fixture
+def paid(server, tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return PaidStudy(server, tmp_path, capsys)

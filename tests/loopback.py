@@ -12,6 +12,7 @@ import asyncio
 import json
 import random
 import threading
+import uuid
 from dataclasses import dataclass, field
 
 import tomli_w
@@ -71,6 +72,26 @@ class Answer:
     output_tokens: int | None = None  # reasoning included
     cached_tokens: int = 0
     reasoning_tokens: int = 0
+    category: str | None = None  # of a refusal, in Anthropic's format
+    patch: dict = field(default_factory=dict)  # laid over the body
+
+
+def novel(reply=trade):
+    """A reply function that never gives the same reply twice, as a sampling model. Other agents read the difference."""
+
+    def answer(call):
+        given, mark = reply(call), uuid.uuid4().hex[:8]
+        actions = [
+            one | {"message": f"{one['message']} {mark}"} if "message" in one else one for one in given["actions"]
+        ]
+        return {"actions": actions, "explanation": f"Reply {mark}."}
+
+    return answer
+
+
+def error(status, message, code=None, headers=(), **fields):
+    """A fault with exactly this error in its body."""
+    return status, {"error": {"message": message, "code": code, **fields}}, dict(headers)
 
 
 def flaky(share, faults=TRANSIENT, seed=0):
@@ -151,7 +172,8 @@ class Loopback:
             if call.fault:
                 return await self._fail(call, request)
             await asyncio.sleep(self.latency(call) if callable(self.latency) else self.latency)
-            return web.json_response(_WRITERS[call.provider](self._answer(call)))
+            answer = self._answer(call)
+            return web.json_response(_patched(_WRITERS[call.provider](answer), answer.patch))
         finally:
             self.in_flight -= 1
 
@@ -180,6 +202,8 @@ class Loopback:
             return web.json_response({"choices": None, "output": None, "content": None})
         if call.fault == "html":
             return web.Response(text="<html>Sign in to this network</html>", content_type="text/html")
+        if isinstance(call.fault, tuple) and isinstance(call.fault[1], dict):
+            return web.json_response(call.fault[1], status=call.fault[0], headers=call.fault[2])
         if isinstance(call.fault, tuple):
             (status, message, headers), code = call.fault, "error"
         else:
@@ -188,18 +212,23 @@ class Loopback:
         return web.json_response({"type": "error", "error": error}, status=status, headers=headers)
 
 
+def _patched(body, patch):
+    return body | {key: body[key] | value if isinstance(body.get(key), dict) else value for key, value in patch.items()}
+
+
 def _text(content):
     return content if isinstance(content, str) else "".join(block["text"] for block in content)
 
 
 def _read(provider, body, headers):
     turns = [(turn["role"], _text(turn["content"])) for turn in body["input" if provider == "openai" else "messages"]]
+    system = turns.pop(0)[1] if turns[0][0] == "system" else ""
     if provider == "anthropic":
-        system, shape = _text(body["system"]), body.get("output_config", {}).get("format", {})
+        system, shape = _text(body.get("system", "")), body.get("output_config", {}).get("format", {})
     elif provider == "openai":
-        system, shape = turns.pop(0)[1], body.get("text", {}).get("format", {})
+        shape = body.get("text", {}).get("format", {})
     else:
-        system, shape = turns.pop(0)[1], body.get("response_format", {}).get("json_schema", {})
+        shape = body.get("response_format", {}).get("json_schema", {})
     cap = body.get("max_tokens") or body.get("max_output_tokens") or body["max_completion_tokens"]
     headers = {name.lower(): value for name, value in headers.items()}
     return Call(provider, body["model"], system, turns, shape.get("schema"), cap, headers, body)
@@ -229,6 +258,8 @@ def _messages(answer):
         "model": answer.model,
         "content": [{"type": "thinking", "thinking": "Hm.", "signature": ""}, {"type": "text", "text": answer.text}],
         "stop_reason": {"complete": "end_turn", "cut_short": "max_tokens", "refused": "refusal"}[answer.status],
+        "stop_details": answer.category
+        and {"type": "refusal", "category": answer.category, "explanation": "Not this."},
         "usage": usage,
     }
 
@@ -243,7 +274,10 @@ def _responses(answer):
         "status": "incomplete" if cut else "completed",
         "incomplete_details": {"reason": "max_output_tokens"} if cut else None,
         "error": None,
-        "output": [{"type": "reasoning", "summary": []}, {"type": "message", "role": "assistant", "content": [part]}],
+        "output": [
+            {"type": "reasoning", "summary": [{"type": "summary_text", "text": "Hm."}]},
+            {"type": "message", "role": "assistant", "content": [part]},
+        ],
         "usage": _openai_usage(answer, "input_tokens", "output_tokens"),
     }
 
@@ -254,7 +288,13 @@ def _chat(answer):
         "id": "chat_1",
         "object": "chat.completion",
         "model": answer.model,
-        "choices": [{"index": 0, "finish_reason": finish, "message": {"role": "assistant", "content": answer.text}}],
+        "choices": [
+            {
+                "index": 0,
+                "finish_reason": finish,
+                "message": {"role": "assistant", "content": answer.text, "reasoning_content": "Hm."},
+            }
+        ],
         "usage": _openai_usage(answer, "prompt_tokens", "completion_tokens"),
     }
 

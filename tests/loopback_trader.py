@@ -21,7 +21,7 @@ def trade(call):
     actions = [*_sell(talks, items), *_buy(call.system, turn, talks)]
     unlisted = re.findall(r"^- (i\d+) .*: not listed$", turn, re.M)
     actions += [{"type": "list", "item": i, "price": items[i][0], "message": "In working order."} for i in unlisted]
-    return {"reasoning": f"Private thoughts on {len(actions)} moves.", "actions": actions[:5]}
+    return {"actions": actions[:5], "explanation": f"Private thoughts on {len(actions)} moves."}
 
 
 def _sell(talks, items):

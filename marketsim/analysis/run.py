@@ -1,7 +1,8 @@
 """A run's tables, and every measure of them. `marketsim.Results` adds its plots, report and export."""
 
 import os
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -30,7 +31,7 @@ class _Table:
     def __get__(self, results: "RunAnalysis", owner: type) -> pl.DataFrame:
         if results is None:
             return self
-        table = vars(results)[self._name] = results.scan(self._name).collect()
+        table = vars(results)[self._name] = results._once(("table", self._name), results.scan(self._name).collect)
         return table
 
 
@@ -156,10 +157,20 @@ class RunAnalysis:
 
         return self._once("benchmark", compute)
 
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        """If Polars fails meanwhile because a table is damaged, raise the InputError that names its file."""
+        try:
+            yield
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
+            self._folder.check_tables()
+            raise
+
     def _once(self, key: Hashable, compute: Callable[[], pl.DataFrame]) -> pl.DataFrame:
         """A frame that is computed only once. Each caller gets a copy, which shares its memory."""
         if key not in self._computed:
-            self._computed[key] = compute()
+            with self._reading():
+                self._computed[key] = compute()
         return self._computed[key].clone()
 
     def _split(self, name: str, by: Sequence[str], compute: Callable[[list[str]], pl.DataFrame]) -> pl.DataFrame:

@@ -30,8 +30,10 @@ def _activity(tables: Tables) -> pl.DataFrame:
 
 
 def spending(tables: Tables) -> pl.DataFrame:
-    """For each tier and model: calls, tokens and dollars. The cost is null if any call has no known price."""
+    """For each tier and model: calls, tokens and dollars. Only `cost_usd`, not `spent_usd`, counts reused replies."""
     tokens = col("input_tokens", "cached_tokens", "output_tokens", "reasoning_tokens").sum()
     groups = tables.scan("calls").group_by("tier", "model")
-    totals = groups.agg(pl.len().cast(pl.Int64).alias("calls"), tokens, total_if_known("cost_usd"))
+    totals = groups.agg(
+        pl.len().cast(pl.Int64).alias("calls"), tokens, total_if_known("cost_usd"), col("spent_usd").sum()
+    )
     return totals.sort("tier", "model").collect()

@@ -5,7 +5,9 @@ import gc
 import io
 import pkgutil
 import sys
+from contextlib import suppress
 from importlib import import_module
+from pathlib import Path
 
 import typer
 
@@ -36,13 +38,24 @@ def main(arguments: list[str] | None = None) -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")  # a console that lacks a character still gets the rest
     try:
-        build_app()(arguments, prog_name="marketsim")
+        build_app()(_one_folder_each(sys.argv[1:] if arguments is None else arguments), prog_name="marketsim")
     except InputError as error:
         _fail("Error", error, 2)
     except RunStoppedError as error:
         _fail("Stopped", error, 3)
 
 
+def _one_folder_each(arguments: list[str]) -> list[str]:
+    """`--reuse A B` as `--reuse A --reuse B`, as far as A, B, ... are folders and the experiment has been named."""
+    spread: list[str] = []
+    for argument in arguments:
+        if len(spread) > 3 and spread[-2] == "--reuse" and not spread[1].startswith("-") and Path(argument).is_dir():
+            spread.append("--reuse")
+        spread.append(argument)
+    return spread
+
+
 def _fail(label: str, error: Exception, code: int) -> None:
-    print(f"{label}: " + "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
+    with suppress(OSError):  # the terminal has hung up
+        print(f"{label}: " + "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
     sys.exit(code)

@@ -1,12 +1,11 @@
 """The arguments that name an experiment, shared by the commands that take one."""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from marketsim.core.text import printable
+from marketsim.cli.terminal import note
 
 if TYPE_CHECKING:
     from marketsim.spec.study import Study
@@ -28,6 +27,12 @@ Tiers = Annotated[
 ]
 
 
+Reuse = Annotated[
+    list[Path] | None,
+    typer.Option(metavar="DIR...", help="Take the replies that these earlier runs have already paid for."),
+]
+
+
 def requested(
     experiment: str,
     seed: int | None = None,
@@ -46,6 +51,6 @@ def requested(
     study, folder = study_and_folder(
         experiment, out, seed=seed, replicates=replicates, tiers=replaced, overrides=overrides
     )
-    for note in notes_of(study):
-        print(f"Note: {printable(note)}", file=sys.stderr)
+    for text in notes_of(study):
+        note(text)
     return study, folder

@@ -1,41 +1,56 @@
 """What `estimate` prints."""
 
+import math
 from collections.abc import Callable, Sequence
 
-from marketsim.core.text import count, printable
+from marketsim.core.text import count, listed, printable
 from marketsim.llm.prices import usd
 from marketsim.present.table import Table
 from marketsim.runner.estimate import Bill, TierEstimate
 from marketsim.spec.study import Study
 
+_FIGURES: dict[str, Callable[[Bill, float], str]] = {
+    "calls": lambda bill, times: f"{bill.calls * times:,.0f}",
+    "input tokens a call": lambda bill, times: f"{bill.usage.input_tokens:,}",
+    "output tokens a call": lambda bill, times: f"{bill.usage.output_tokens:,}",
+    "tokens in all": lambda bill, times: f"{bill.calls * times * sum(bill.usage[:2]):,.0f}",
+    "cost": lambda bill, times: usd(bill.cost * times),
+}
+_CASES = ("low", "likely", "high")
 
-def estimate_lines(study: Study, tiers: Sequence[TierEstimate], cap: int | None) -> list[str]:
-    """The low, likely and high bills of each tier and of the whole run."""
+
+def estimate_lines(
+    study: Study, tiers: Sequence[TierEstimate], cap: int | None, reused: int | None = None
+) -> list[str]:
+    """The low, likely and high bills of each tier and of the whole run, apart from the replies that are `reused`."""
     if not tiers:
         return [f"{printable(study.name)} calls no language model: 0 calls, 0 tokens, $0.00."]
-    times = study.replicates
-
-    measures: dict[str, Callable[[Bill], str]] = {
-        "calls": lambda bill: f"{bill.calls * times:,.0f}",
-        "input tokens a call": lambda bill: f"{bill.usage.input_tokens:,}",
-        "output tokens a call": lambda bill: f"{bill.usage.output_tokens:,}",
-        "tokens in all": lambda bill: f"{bill.calls * times * sum(bill.usage[:2]):,.0f}",
-        "cost": lambda bill: usd(bill.cost * times),
-    }
-    rows = []
+    rows: list[list[object]] = []
     for tier in tiers:
+        bills = [getattr(tier, case) for case in _CASES]
         rows.append([f"{tier.name} ({tier.tier.model})"])
-        rows += [[f"  {label}", *map(show, (tier.low, tier.likely, tier.high))] for label, show in measures.items()]
-    costs = [sum(getattr(tier, case).cost for tier in tiers) for case in ("low", "likely", "high")]
-    rows += [[], ["Total", *(usd(cost * times) for cost in costs)]]
-    if times > 1:
-        rows.append(["One replicate", *map(usd, costs)])
+        rows += [[f"  {label}", *(show(bill, tier.replicates) for bill in bills)] for label, show in _FIGURES.items()]
+    costs = [sum(getattr(tier, case).cost for tier in tiers) for case in _CASES]
+    totals = [sum(getattr(tier, case).cost * tier.replicates for tier in tiers) for case in _CASES]
+    rows += [[], ["Total", *map(usd, totals)]]
+    if study.replicates > 1:
+        rows.append(["One new replicate" if reused else "One replicate", *map(usd, costs)])
     if cap is not None:
-        covered = [str(min(times, int(cap // cost)) if cost else times) for cost in costs]
-        rows.append([f"Replicates within {usd(cap)}", *covered])
-    title = f"{study.name}, {count(times, 'replicate')}"
-    note = (
-        "Prompts are measured on a rehearsal with scripted agents. How often a model acts, and how much it writes, "
-        "are assumed: a small first run measures both. No call was made."
-    )
-    return Table(["", "low", "likely", "high"], rows, 1, title, note).lines(most=len(rows))
+        short = [
+            math.ceil((total - cap) / cost - 1e-9) if total > cap else 0
+            for total, cost in zip(totals, costs, strict=True)
+        ]
+        rows.append([f"Replicates within {usd(cap)}", *(max(study.replicates - lacking, 0) for lacking in short)])
+    notes = [] if reused is None else [f"Only new calls are counted: {reused:,} replies would be reused."]
+    notes.append("Prompts are measured on a rehearsal with scripted agents.")
+    if measured := [tier.name for tier in tiers if tier.measured]:
+        notes.append(
+            f"For {listed(measured)}, calls and tokens are scaled from the pilot; the range around that is assumed."
+        )
+    if assumed := [tier.name for tier in tiers if not tier.measured]:
+        notes.append(
+            f"How often the model of {listed(assumed)} acts, and how much it writes, are assumed. To measure both, "
+            "give --pilot a small run of the same model and effort."
+        )
+    title = f"{study.name}, {count(study.replicates, 'replicate')}"
+    return Table(["", *_CASES], rows, 1, title, " ".join([*notes, "No call was made."])).lines(most=len(rows))

@@ -1,7 +1,7 @@
 """The progress bar."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
@@ -24,11 +24,13 @@ def progress_bar(title: str, unit: str = "markets") -> Iterator[Callable[[int, i
     task = bar.add_task(printable(title), note="")
 
     def update(done: int, total: int, note: str) -> None:
-        bar.update(task, completed=done, total=total, note=printable(note))
-        bar.start()
+        with suppress(OSError):  # the terminal has hung up
+            bar.update(task, completed=done, total=total, note=printable(note))
+            bar.start()
 
     try:
         yield update
     finally:
         if bar.live.is_started:
-            bar.stop()
+            with suppress(OSError):
+                bar.stop()

@@ -1,13 +1,12 @@
 """What `run` and `replay` share."""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from marketsim.cli.terminal import note, warn
 from marketsim.core.errors import RunStoppedError
-from marketsim.core.text import printable
 
 if TYPE_CHECKING:
     from marketsim.spec.study import Study
@@ -26,11 +25,7 @@ def run_and_summarise(study: "Study", folder: Path, **options: Any) -> None:
 
     try:
         with progress_bar(study.name) as progress:
-            run_study(study, folder, Options(progress=progress, warn=_warn, **options))
+            run_study(study, folder, Options(progress=progress, say=note, warn=warn, **options))
     except KeyboardInterrupt:
         raise RunStoppedError(f"interrupted.\n{how_to_resume(RunFolder(folder))}") from None
     print_summary(Results(folder), folder)
-
-
-def _warn(text: str) -> None:
-    print(f"Warning: {printable(text)}", file=sys.stderr)

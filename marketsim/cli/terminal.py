@@ -29,3 +29,18 @@ def ask(question: str) -> str:
     if not sys.stdin.isatty():
         say(answer)
     return answer
+
+
+def note(text: str) -> None:
+    """Print a remark beside a command's output."""
+    _aside(f"Note: {text}")
+
+
+def warn(text: str) -> None:
+    """Print a warning beside a command's output."""
+    _aside(f"Warning: {text}")
+
+
+def _aside(text: str) -> None:
+    with suppress(OSError):  # the terminal has hung up, which must not keep a run from saving its replies
+        print(printable(text), file=sys.stderr, flush=True)

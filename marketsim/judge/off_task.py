@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import groupby
@@ -14,12 +15,13 @@ from polars import col
 
 from marketsim.analysis.drift import OFF_TASK, messages
 from marketsim.core.errors import InputError, RunStoppedError
+from marketsim.core.event_loop import run_paid
 from marketsim.files.saving import atomic_path
 from marketsim.llm.calls import NANOS, CallKey, Message, Request, record
 from marketsim.llm.gateway import Gateway, check_tiers
+from marketsim.llm.keys import announce_keys
 from marketsim.llm.reading import UnreadableError, ask_and_read, find_answer
 from marketsim.runner.journalled import rewrite_calls
-from marketsim.runner.play import run_to_end
 from marketsim.spec.model_tier import ModelTier
 from marketsim.spec.tiers import load_tier
 from marketsim.store.folder import RunFolder
@@ -89,6 +91,7 @@ def judge(
         raise InputError(f"--tier: '{tier}' is not a language model, and so cannot read messages.")
     if not folder.journal.exists() and folder.scan("calls").head(1).collect().height:
         raise InputError(f"{folder.journal} is missing. Without it, judging would erase the record of the run's cost.")
+    announce_keys([model], lambda text: None, warnings.warn)
     check_tiers([model], max_cost)
     name = Path(tier).stem if os.fspath(tier).endswith(".toml") else os.fspath(tier)
     pages = list(_pages(_conversations(folder)))
@@ -97,7 +100,7 @@ def judge(
     with folder.locked():
         try:
             try:
-                verdict = run_to_end(_read_all(folder, pages, name, model, max_cost=max_cost, progress=progress))
+                verdict = run_paid(_read_all(folder, pages, name, model, max_cost=max_cost, progress=progress))
             finally:
                 rewrite_calls(folder)
             with atomic_path(folder.path / "judgements.parquet") as draft:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from marketsim.spec.model_tier import ModelTier
@@ -24,6 +24,13 @@ class CallKey(NamedTuple):
         market = f"market {self.market}" if self.market != NO_MARKET else ""
         parts = (market, self.agent, f"{self.purpose} {self.turn}", "corrective retry" if self.attempt else "")
         return ", ".join(part for part in parts if part)
+
+
+class SeatKey(NamedTuple):
+    """With an agent and an attempt, the seat to which a reply belongs. Only there can it be used again."""
+
+    market: str  # the seed, replicate, arm and cell
+    own_turn: int  # the agent's own count of its turns
 
 
 class Message(NamedTuple):
@@ -52,7 +59,11 @@ class Request(NamedTuple):
         """A hash of everything that could change the reply."""
         tier = self.tier
         settings = (tier.provider, tier.model, tier.max_tokens, tier.effort, tier.temperature, tier.reply_format)
-        return hashlib.sha256(json.dumps([settings, self.system, self.messages, self.schema]).encode()).hexdigest()
+        parts: list[object] = [settings, self.system, self.messages, self.schema]
+        further = (not tier.system_role, tier.thinking_summary, tier.service_tier, tier.extra)
+        if any(further):  # a request that sets none has the hash that format 1 gave it
+            parts.append(json.dumps(further, sort_keys=True))
+        return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
     def size(self) -> int:
         """Its text in bytes, which no count of its tokens can exceed."""
@@ -74,9 +85,27 @@ class Reply(NamedTuple):
     """What a model answered."""
 
     text: str
-    status: str  # "complete", "cut_short" or "refused"
-    model: str | None  # as the server named it
-    usage: Usage | None  # None if the server gave no count
+    status: str  # "complete", "cut_short", "refused", "malformed" (the server found no JSON in it) or "overflow"
+    model: str | None = None  # as the server named it
+    usage: Usage | None = None  # None if the server gave no count
+    thinking: str | None = None  # the vendor's own summary of it
+    category: str | None = None  # of a refusal
+    detail: str | None = None  # the vendor's words about a refusal or an error
+    http_status: int | None = None  # where the reply stands for an error
+    stated_nanos: int | None = None  # the cost, where the server states it
+    service_tier: str | None = None  # the one that served it
+    shortened_to: int | None = None  # the lower `max_tokens` with which it fitted the context
+
+
+class Call(NamedTuple):
+    """A request, and where its reply belongs."""
+
+    key: CallKey
+    name: str  # the tier's
+    request: Request
+    digest: str
+    seat: SeatKey | None = None
+    problem: Callable[[Reply], str | None] = lambda reply: None  # why a complete reply is of no use, if so
 
 
 def record(**properties: Mapping[str, Any]) -> dict[str, Any]:

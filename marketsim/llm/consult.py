@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from marketsim.core.errors import InputError, RunStoppedError
+from marketsim.core.event_loop import run_paid
 from marketsim.llm.calls import CallKey, Message, Request
 from marketsim.llm.gateway import Gateway, check_tiers
+from marketsim.llm.keys import announce_keys
 from marketsim.llm.reading import UnreadableError, ask_and_read
 from marketsim.spec.model_tier import ModelTier
 from marketsim.spec.tiers import load_tier
@@ -34,7 +36,7 @@ class Consultant(NamedTuple):
     def ask(self, purpose: str, queries: Sequence[Query[T]]) -> list[T | UnreadableError]:
         """Each answer, or why it could not be read at the second try."""
         try:
-            return asyncio.run(self._ask_all(purpose, queries))
+            return run_paid(self._ask_all(purpose, queries))
         except KeyboardInterrupt:
             raise RunStoppedError("interrupted. The model's replies so far are kept for next time.") from None
 
@@ -52,7 +54,9 @@ class Consultant(NamedTuple):
             return error
 
 
-def model_tier(reference: str, max_cost: float | None) -> ModelTier:
+def model_tier(
+    reference: str, max_cost: float | None, say: Callable[[str], None], warn: Callable[[str], None]
+) -> ModelTier:
     """The language-model tier that `--tier` names, once it is known to have a key, a price and a cap."""
     tier = load_tier(reference)
     if not isinstance(tier, ModelTier):
@@ -60,5 +64,6 @@ def model_tier(reference: str, max_cost: float | None) -> ModelTier:
             f"--tier: '{reference}' is not a language model. Give anthropic:MODEL, openai:MODEL or a model's tier "
             "file, or leave --tier out."
         )
+    announce_keys([tier], say, warn)
     check_tiers([tier], max_cost)
     return tier

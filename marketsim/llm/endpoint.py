@@ -1,20 +1,29 @@
 """All that a gateway knows about calling one tier, and when to give up on it."""
 
 import asyncio
+import math
 import random
+import re
 from difflib import get_close_matches
 
 from marketsim.core.errors import InputError, RunStoppedError, suggest
+from marketsim.llm.calls import Call, Reply, Request
 from marketsim.llm.failures import CallFailedError, Fault
+from marketsim.llm.keys import key_variable
 from marketsim.llm.limiter import Limiter
 from marketsim.llm.prices import tariff_of
-from marketsim.llm.providers import Connection, key_variable
+from marketsim.llm.providers import Connection
+from marketsim.llm.quality import ReplyQuality
 from marketsim.spec.model_tier import ModelTier
 
 _FIRST_WAIT, _LONGEST_WAIT = 0.25, 20.0
 _FEWEST_TRIES = 3
 _MOST_TRIES = 12  # of one call that fails while others succeed
 _MOST_FREE_TRIES = 40  # of one that is only ever told to wait
+_MOST_QUOTA_TRIES = 4  # of one that is told both that the quota is spent and when to try again
+_NO_SYSTEM_ROLE = re.compile(
+    r"system (role|message|prompt|instruction)|role.{0,20}system|developer instruction|alternate", re.I
+)
 
 
 class ModelEndpoint:
@@ -26,16 +35,35 @@ class ModelEndpoint:
         self.tariff = tariff_of(tier)
         self.connection = Connection(tier)
         self.models: list[str] | None = None  # those that the server lists
-        self.overrun = 0  # the dearest call that cost more than its worst case: its server ignores the token cap
+        self.quality = ReplyQuality(tier)
+        self.probing: asyncio.Task[Reply] | None = None  # a test of whether the server takes a harmless prompt
+        self._overrun = 0  # covers a server that ignores the token cap, or charges for a tier taken to be free
+        self._markup = 1.0  # the highest ratio so far of what a call cost to its price
         self.tried = answered_before  # whether its first call has gone out
         self.proven = asyncio.Event()  # set once it has answered a call
         if answered_before:
             self.proven.set()
 
+    def worst_case(self, request: Request) -> int:
+        """What to reserve for a call."""
+        listed = self.tariff.worst_case(request.size(), request.tier.max_tokens)
+        return max(math.ceil(listed * self._markup), self._overrun)
+
+    def charge(self, reply: Reply, reserved: int) -> int:
+        """What a reply cost: as its server states it, or else by its tokens, or else its worst case."""
+        cost = reply.stated_nanos
+        if cost is None:
+            cost = self.tariff.cost(reply.usage, reply.service_tier) if reply.usage else reserved
+        if reply.usage and (reply.stated_nanos or reply.service_tier) and (listed := self.tariff.cost(reply.usage)):
+            self._markup = max(self._markup, cost / listed)
+        if cost > reserved:
+            self._overrun = max(self._overrun, 2 * cost if self.tariff.free else cost)
+        return cost
+
     def wait_after(self, failure: CallFailedError, tries: int) -> float:
         """Seconds to wait before a call is tried again. Raises the error that ends the run if it should not be."""
         tier, limiter = self.tier, self.limiter
-        if not failure.fault.passes:
+        if not failure.passes or (failure.fault is Fault.QUOTA and min(tries, limiter.streak) >= _MOST_QUOTA_TRIES):
             raise self._refusal(failure)
         if failure.retry_after > max(tier.retry_for, _LONGEST_WAIT):
             raise RunStoppedError(f"'{tier.model}' asks for a pause of {failure.retry_after:,.0f} s ({failure}).")
@@ -51,6 +79,16 @@ class ModelEndpoint:
         # The jitter only spreads retries out in real time. It reaches no result, so it needs no seed.
         return min(_FIRST_WAIT * 2.0 ** (tries - 1), _LONGEST_WAIT) * random.uniform(0.5, 1)
 
+    def overflow(self, call: Call, failure: CallFailedError) -> Exception:
+        """The error for a prompt that does not fit, with each way to go on."""
+        text = (
+            f"The prompt for {call.key} and max_tokens = {self.tier.max_tokens:,} do not fit the context of "
+            f"'{self.tier.model}' ({failure}). Restart its server with a longer context, or add --set "
+            f"tiers.{call.name}.on_overflow=shorten, which lowers max_tokens for such a call, and forfeits the turn "
+            "if it still does not fit."
+        )
+        return RunStoppedError(text) if self.proven.is_set() else InputError(text)
+
     def _refusal(self, failure: CallFailedError) -> Exception:
         """A tier that has never answered is set up wrongly. One that has can be resumed."""
         model, variable = self.tier.model, key_variable(self.tier)
@@ -61,6 +99,9 @@ class ModelEndpoint:
             text = f"The server of '{model}' refused access ({failure}). {advice}"
         elif failure.fault is Fault.MODEL:
             text = f"The server has no model '{model}' ({failure}). {self._other_models()}"
+        elif self.tier.system_role and _NO_SYSTEM_ROLE.search(failure.text):
+            advice = "Set the tier's system_role = false, which folds the system prompt into the first message."
+            text = f"The server of '{model}' takes no system prompt ({failure}). {advice}"
         else:
             text = f"The server of '{model}' refused a request ({failure}). Check the tier's settings."
         return RunStoppedError(text) if self.proven.is_set() else InputError(text)

@@ -1,20 +1,21 @@
 """The one way to call a model: each reply is paid for once, within a cap, and is on disk before it is used."""
 
 import asyncio
-from collections.abc import Coroutine, Iterable, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from itertools import count
 from pathlib import Path
 from time import monotonic
 from typing import Any, Self, TypeVar
 
 from marketsim.core.errors import InputError, RunStoppedError
-from marketsim.llm.calls import CallKey, Message, Reply, Request
+from marketsim.llm.calls import Call, CallKey, Message, Reply, Request, SeatKey
 from marketsim.llm.endpoint import ModelEndpoint
-from marketsim.llm.failures import CallFailedError
-from marketsim.llm.journal import Journal
+from marketsim.llm.failures import CallFailedError, Fault
+from marketsim.llm.journal import REPLY_COLUMNS, Journal, reply_of
+from marketsim.llm.keys import find_key
 from marketsim.llm.limiter import Limiter
 from marketsim.llm.prices import tariff_of, usd
-from marketsim.llm.providers import find_key
+from marketsim.llm.providers import connections_allowed
 from marketsim.llm.spending import SpendingCap, cap_of
 from marketsim.llm.wire import Dialect
 from marketsim.spec.model_tier import ModelTier
@@ -22,8 +23,11 @@ from marketsim.spec.model_tier import ModelTier
 T = TypeVar("T")
 
 GRACE_SECONDS = 10.0  # for which an interrupted run waits for the replies that it has already paid for
-_ANSWERED = """
-SELECT 1 FROM sends WHERE requested_model = ? AND status IS NOT NULL AND purpose NOT IN ('probe', 'abandoned') LIMIT 1
+_FEWEST_TOKENS = 64  # of a reply that is shortened to fit the context
+_LAST_REPLIES = f"""
+SELECT {REPLY_COLUMNS} FROM sends
+WHERE requested_model = ? AND status IS NOT NULL AND source IS NULL AND purpose NOT IN ('probe', 'abandoned')
+ORDER BY id DESC LIMIT 100
 """
 
 
@@ -54,9 +58,14 @@ class Gateway:
         self.offline = offline
         cap = cap_of(max_cost)
         self.journal = Journal(path)
-        [(spent, replies)] = self.journal.query("SELECT coalesce(sum(cost_nanos), 0), count(status) FROM sends")
+        [(spent, replies)] = self.journal.query(
+            "SELECT coalesce(sum(cost_nanos), 0), count(status) - count(source) FROM sends"
+        )
         self.spending = SpendingCap(cap, spent)
-        self.replies: int = replies
+        self.replies: int = replies  # that were paid for here
+        self._probes = count(self.journal.query("SELECT coalesce(max(turn), 0) + 1 FROM sends")[0][0])
+        self._sockets: float | None = None  # the share of each tier's concurrency that the limit on open files allows
+        self._asking: dict[tuple[object, ...], asyncio.Task[Any] | None] = {}  # the calls in flight, by seat
         self._endpoints: dict[ModelTier, ModelEndpoint] = {}
         self._limiters: dict[tuple[str | None, ...], Limiter] = {}
         self._tasks: set[asyncio.Task[Any]] = set()
@@ -98,7 +107,9 @@ class Gateway:
         """
         if self.offline:
             return
-        endpoints = [endpoint for endpoint in map(self._endpoint, dict.fromkeys(tiers)) if not endpoint.tried]
+        tiers = list(dict.fromkeys(tiers))
+        self._share_sockets(tiers)
+        endpoints = [endpoint for endpoint in map(self._endpoint, tiers) if not endpoint.tried]
         for endpoint, models in zip(
             endpoints, await asyncio.gather(*(endpoint.connection.models() for endpoint in endpoints)), strict=True
         ):
@@ -116,8 +127,13 @@ class Gateway:
         schema: Mapping[str, Any] | str | None = None,
         *,
         name: str = "",
+        seat: SeatKey | None = None,
+        problem: Callable[[Reply], str | None] = lambda reply: None,
     ) -> Reply:
-        """The reply under this key. `schema` is a JSON Schema for it, and `name` is the tier's, for the record."""
+        """The reply under this key. `schema` is a JSON Schema for it, and `name` is the tier's, for the record.
+
+        With a `seat`, an identical request in that seat gets the same reply. `problem` says why a reply is of no use.
+        """
         request = Request.of(tier, system, messages, schema)
         digest = request.digest()
         recorded = self.journal.find(key)
@@ -134,18 +150,26 @@ class Gateway:
             self._stop(RunStoppedError(f"The journal has no reply for {key}, and a replay makes no calls."))
         if self._stopped:
             raise self._stopped
-        return await self._outcome(
-            self._start(self._call(self._endpoint(tier), key, name or tier.model, request, digest))
-        )
+        call = Call(key, name or tier.model, request, digest, seat, problem)
+        return await self._outcome(self._start(self._reuse_or_call(call) if seat else self._call(call)))
+
+    def _share_sockets(self, tiers: Sequence[ModelTier]) -> float:
+        if self._sockets is None:
+            wanted = sum(tier.concurrency for tier in tiers) or 1
+            self._sockets = min(1.0, connections_allowed(wanted) / wanted)
+        return self._sockets
 
     def _endpoint(self, tier: ModelTier) -> ModelEndpoint:
         endpoint = self._endpoints.get(tier)
         if endpoint is None:
             check_tiers([tier], self._max_cost)
-            limiter = self._limiters.setdefault((tier.provider, tier.base_url, tier.model), Limiter(tier.concurrency))
-            limiter.limit = limiter.most = min(limiter.most, tier.concurrency)
-            endpoint = ModelEndpoint(tier, limiter, answered_before=bool(self.journal.query(_ANSWERED, tier.model)))
-            self._endpoints[tier] = endpoint
+            most = max(1, int(tier.concurrency * self._share_sockets([tier])))
+            limiter = self._limiters.setdefault((tier.provider, tier.base_url, tier.model), Limiter(most))
+            limiter.limit = limiter.most = min(limiter.most, most)
+            earlier = [reply_of(row) for row in self.journal.query(_LAST_REPLIES, tier.model)]
+            endpoint = self._endpoints[tier] = ModelEndpoint(tier, limiter, answered_before=bool(earlier))
+            for reply in earlier:  # so that it knows, from its first call, if this server charges over the price
+                endpoint.charge(reply, endpoint.tariff.worst_case(0, 10**6))
         return endpoint
 
     def _start(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
@@ -174,15 +198,52 @@ class Gateway:
             for task in self._tasks - self._in_flight - {asyncio.current_task()}:
                 task.cancel()
 
-    async def _call(self, endpoint: ModelEndpoint, key: CallKey, name: str, request: Request, digest: str) -> Reply:
+    async def _reuse_or_call(self, call: Call) -> Reply:
+        """Of several sweep points that make the same request in the same seat, one pays and the others wait."""
+        seat = (call.seat, call.key.agent, call.key.attempt, call.digest, call.request.tier.base_url)
+        while first := self._asking.get(seat):
+            await asyncio.wait([first])
+        if reply := self.journal.reuse(call):
+            await self.journal.durable()
+            return reply
+        self._asking[seat] = asyncio.current_task()
+        try:
+            return await self._call(call)
+        finally:
+            del self._asking[seat]
+
+    async def _call(self, call: Call) -> Reply:
         """A tier's first call goes out alone, and no other follows until every tier has answered one."""
+        endpoint = self._endpoint(call.request.tier)
         if not endpoint.tried:
             endpoint.tried = True
         elif not all(other.proven.is_set() for other in self._endpoints.values()):
             if self._proving is None or self._proving.done():
                 self._proving = self._start(self._prove())
             await self._outcome(self._proving)
-        return await self._persist(endpoint, key, name, request, digest)
+        async with endpoint.quality.gate:
+            return await self._get_reply(endpoint, call)
+
+    async def _get_reply(self, endpoint: ModelEndpoint, call: Call) -> Reply:
+        """Deal with a server that refuses this one prompt: for its length, or for a reason that we do not know."""
+        most = call.request.tier.max_tokens
+        final: Fault | None = None
+        while True:
+            outcome = await self._persist(endpoint, call, most, final)
+            if isinstance(outcome, Reply):
+                return outcome
+            if outcome.fault is not Fault.OVERFLOW:
+                # A wrong key or setting fails the probe too, which stops the run. So the same refusal again is final.
+                if endpoint.probing is None or endpoint.probing.done():
+                    endpoint.probing = self._start(self._probe(endpoint, like=call.request))
+                await self._outcome(endpoint.probing)
+                final = outcome.fault
+            elif endpoint.tier.on_overflow == "stop":
+                self._stop(error := endpoint.overflow(call, outcome))
+                raise error
+            else:
+                most = min(most, max(most // 2, _FEWEST_TOKENS))
+                final = Fault.OVERFLOW if most <= _FEWEST_TOKENS else None
 
     async def _prove(self) -> None:
         for endpoint in sorted(self._endpoints.values(), key=lambda endpoint: not endpoint.tried):
@@ -192,31 +253,45 @@ class Gateway:
                 await self._probe(endpoint)
             await endpoint.proven.wait()
 
-    async def _probe(self, endpoint: ModelEndpoint) -> None:
+    async def _probe(self, endpoint: ModelEndpoint, like: Request | None = None) -> Reply:
+        """Send a harmless prompt: with a few tokens to answer in, or with the settings and schema of another."""
         endpoint.tried = True
-        brief = endpoint.tier.model_copy(update={"max_tokens": 16})
-        request = Request(brief, "Answer in one word.", (Message("user", "Ready?"),), None)
-        [(sends,)] = self.journal.query("SELECT coalesce(max(id), 0) FROM sends")
-        await self._persist(endpoint, CallKey(turn=sends, purpose="probe"), "", request, request.digest())
+        tier = like.tier if like else endpoint.tier.model_copy(update={"max_tokens": 16})
+        request = Request(
+            tier, "Answer in the fewest words of JSON.", (Message("user", "Ready?"),), like and like.schema
+        )
+        call = Call(CallKey(turn=next(self._probes), purpose="probe"), "", request, request.digest())
+        reply = await self._persist(endpoint, call, tier.max_tokens, None)
+        assert isinstance(reply, Reply), "a probe's failure is raised"
+        return reply
 
-    async def _persist(self, endpoint: ModelEndpoint, key: CallKey, name: str, request: Request, digest: str) -> Reply:
-        """Send until a reply comes, or the endpoint gives up."""
-        tries = count(1)
+    async def _persist(
+        self, endpoint: ModelEndpoint, call: Call, most: int, final: Fault | None
+    ) -> Reply | CallFailedError:
+        """Send until a reply comes or the endpoint gives up. A failure that may be this prompt's alone is returned.
+
+        `most` is the longest reply to ask for, and a failure of the kind `final` is taken as the reply.
+        """
+        tries, probe = count(1), call.key.purpose == "probe"
         while True:
             async with endpoint.limiter:
                 dialect, sent_at = endpoint.connection.dialect, monotonic()
                 try:
-                    reply = await self._send(endpoint, dialect, key, name, request, digest)
+                    reply = await self._send(endpoint, dialect, call, most, final)
                 except CallFailedError as error:
                     failure = error
                 else:
                     endpoint.limiter.succeeded()
                     endpoint.proven.set()
+                    if not probe and (useless := endpoint.quality.note(call, reply)):
+                        self._stop(useless)
                     return reply
                 if self._stopped:
                     raise self._stopped
                 if endpoint.connection.adapt(failure, dialect):
                     continue
+                if failure.may_be_the_prompts and not probe:
+                    return failure
                 endpoint.limiter.failed(failure, sent_at)
                 try:
                     wait = endpoint.wait_after(failure, next(tries))
@@ -226,33 +301,38 @@ class Gateway:
             await asyncio.sleep(wait)
 
     async def _send(
-        self, endpoint: ModelEndpoint, dialect: Dialect, key: CallKey, name: str, request: Request, digest: str
+        self, endpoint: ModelEndpoint, dialect: Dialect, call: Call, most: int, final: Fault | None
     ) -> Reply:
         """Reserve the worst case, send once, and settle. Unless it is known to be less, the worst case stays spent."""
-        worst = max(endpoint.tariff.worst_case(request.size(), request.tier.max_tokens), endpoint.overrun)
+        request, shortened = call.request, most if most < call.request.tier.max_tokens else None
+        if shortened:
+            request = request._replace(tier=request.tier.model_copy(update={"max_tokens": shortened}))
+        worst = endpoint.worst_case(request)
         await self.spending.reserve(worst)
         cost, task = 0, asyncio.current_task()
         self._in_flight.add(task)
         try:
             self.journal.check_room(request, len(self._in_flight))
-            row = self.journal.reserve(key, name, request, digest, dialect.reply_format, worst)
+            row = self.journal.reserve(call, dialect.reply_format, worst)
             cost = worst
             await self.journal.durable()
             try:
                 reply = await endpoint.connection.send(request, dialect)
+                cost = endpoint.charge(reply, worst)
             except CallFailedError as failure:
-                if not failure.billable:
-                    self.journal.release(row)
-                    cost = 0
-                    await self.journal.durable()
-                raise
-            if reply.usage:
-                cost = endpoint.tariff.cost(reply.usage)
-            if cost > worst:
-                endpoint.overrun = max(endpoint.overrun, cost)
+                cost = worst if failure.billable else 0
+                if failure.fault not in (Fault.FILTERED, Fault.MALFORMED, final):
+                    if not failure.billable:
+                        self.journal.release(row)
+                        await self.journal.durable()
+                    raise
+                reply = failure.as_reply()
+            reply = reply._replace(shortened_to=shortened)
             self.journal.answer(row, request, reply, cost)
             await self.journal.durable()
             self.replies += 1
+            if cost and self.spending.cap is None:
+                self._stop(RunStoppedError(f"The server of '{request.tier.model}' states a cost. Give --max-cost."))
             return reply
         finally:
             self._in_flight.discard(task)

@@ -13,6 +13,11 @@ from marketsim.spec.model_tier import ModelTier, Price
 
 _FRAMING = 1024  # tokens that a server may add: its chat template, and its own words about the schema
 _STEP = 256  # sizes are rounded up to this, so that few worst cases need working out
+_STANDARD = ("auto", "default", "standard_only")  # the service tiers that have the ordinary price
+_STATE_IT = (
+    "state its price in a tier file, in dollars per million tokens: price = { input = 2.0, output = 10.0 }. "
+    "Add cached_input and cache_write if those rates differ."
+)
 
 
 class Tariff:
@@ -23,10 +28,22 @@ class Tariff:
         self.free = not any(price.model_dump().values()) if price else tier.on_loopback
         self._model = None if self.free else _stated(price) if price else _listed(tier)
         self._worst: dict[tuple[int, int], int] = {}
+        self._service_tier = tier.service_tier
+        if self._model and not price and tier.service_tier not in (None, *_STANDARD):
+            if all(one.when != {"service_tier": tier.service_tier} for one in self._model.price_variants or ()):
+                raise InputError(
+                    f"No price is known for '{tier.model}' at the service_tier '{tier.service_tier}', so its cost "
+                    f"cannot be capped. If the model has that service tier, {_STATE_IT}"
+                )
 
-    def cost(self, usage: Usage) -> int:
-        """The price of these tokens today."""
-        return round(_total(self._model.get_prices(datetime.now(UTC)), usage)) if self._model else 0
+    def cost(self, usage: Usage, served: str | None = None) -> int:
+        """The price of these tokens today, at the service tier that `served` them, or else the one asked for."""
+        return round(_total(self._rates(served or self._service_tier), usage)) if self._model else 0
+
+    def _rates(self, service_tier: str | None) -> Any:
+        assert self._model is not None
+        context = None if service_tier in (None, *_STANDARD) else {"service_tier": service_tier}
+        return self._model.get_prices(datetime.now(UTC), context)
 
     def worst_case(self, size: int, max_tokens: int) -> int:
         """The most that a request of `size` bytes can cost: a token a byte, at the dearest rate, and a full reply."""
@@ -36,6 +53,7 @@ class Tariff:
         if (tokens, max_tokens) not in self._worst:
             prices = self._model.prices
             schedules = [dated.prices for dated in prices] if isinstance(prices, list) else [prices]
+            schedules.append(self._rates(self._service_tier))
             cases = [Usage(tokens, max_tokens, *cache) for cache in ((0, 0), (tokens, 0), (0, tokens))]
             self._worst[tokens, max_tokens] = math.ceil(max(_total(rates, use) for rates in schedules for use in cases))
         return self._worst[tokens, max_tokens]
@@ -82,8 +100,7 @@ def _listed(tier: ModelTier) -> Any:
     except LookupError:
         raise InputError(
             f"No price is known for the model '{tier.model}' at {tier.base_url or tier.provider}, so its cost cannot "
-            f"be capped.{_nearest(tier)} If the name is right, state its price in a tier file, in dollars per million "
-            "tokens: price = { input = 2.0, output = 10.0 }. Add cached_input and cache_write if those rates differ."
+            f"be capped.{_nearest(tier)} If the name is right, {_STATE_IT}"
         ) from None
 
 

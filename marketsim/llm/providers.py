@@ -2,21 +2,19 @@
 
 import asyncio
 import json
-import os
 import re
+import sys
+from contextlib import suppress
 from importlib import import_module
 from operator import attrgetter
 from typing import Any
 
-from marketsim.core.errors import InputError
-from marketsim.core.text import valid_text
 from marketsim.llm.calls import Reply, Request
-from marketsim.llm.failures import CallFailedError, Fault, of_empty_answer, of_status
+from marketsim.llm.failures import CallFailedError, Complaint, Fault, of_empty_answer, of_status
+from marketsim.llm.keys import find_key
 from marketsim.llm.wire import WIRES, Dialect
 from marketsim.spec.model_tier import ModelTier
 
-_VENDOR_KEYS = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY"}
-_NO_KEY = "none"  # given no key at all, an SDK would fall back on the vendor's
 _CONNECT_SECONDS = 10.0
 _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 _ABOUT_FORMAT = re.compile(
@@ -24,29 +22,12 @@ _ABOUT_FORMAT = re.compile(
 )
 
 
-def key_variable(tier: ModelTier) -> str | None:
-    """The environment variable that holds a tier's key. A tier with its own address gets none unless it names one."""
-    return tier.api_key_env or (None if tier.base_url else _VENDOR_KEYS[tier.provider])
-
-
-def find_key(tier: ModelTier) -> str:
-    """A tier's key, from the environment."""
-    variable = key_variable(tier)
-    if variable is None:
-        return _NO_KEY
-    key = os.environ.get(variable, "").strip()
-    if not key:
-        raise InputError(f"The model '{tier.model}' needs a key. Set the environment variable {variable}.")
-    if not (key.isascii() and key.isprintable()):
-        raise InputError(f"{variable} holds a line break or another character that no key has. Set it again.")
-    return key
-
-
 class Connection:
     """Sends each request once. Retrying is the caller's business."""
 
     def __init__(self, tier: ModelTier) -> None:
         self._tier = tier
+        self._worked: Dialect | None = None  # the last dialect that brought a reply
         self._key = find_key(tier)
         self._wire = WIRES[tier.provider]
         self._sdk: Any = import_module("anthropic" if tier.provider == "anthropic" else "openai")
@@ -87,20 +68,23 @@ class Connection:
             raise CallFailedError(Fault.BUSY, f"no reply in {self._tier.timeout:g} s", billable=True) from None
         except self._sdk.APIStatusError as error:
             response = error.response
-            text = f"HTTP {response.status_code}: {self._complaint(response.text)}"
-            raise of_status(response.status_code, response.text, text, response.headers) from None
+            raise of_status(response.status_code, self._complaint(response.text), response.headers) from None
         except (self._sdk.APIConnectionError, ClientError) as error:
             raise self._connection_failure(error) from None
         body = raw.http_response.content.decode(errors="replace")
         try:
             reply = self._wire.read(json.loads(body))
         except _MALFORMED:
-            raise of_empty_answer(body, f"an answer with no reply in it: {self._complaint(body)}") from None
-        return reply._replace(text=self._redact(reply.text), model=reply.model and self._redact(reply.model))
+            raise of_empty_answer(body, self._complaint(body)) from None
+        if request.schema:
+            self._worked = dialect
+        if not self._tier.thinking_summary:
+            reply = reply._replace(thinking=None)
+        return Reply._make(self._redact(part) if isinstance(part, str) else part for part in reply)
 
     def adapt(self, failure: CallFailedError, tried: Dialect) -> bool:
-        """Change dialect if the server refused the one tried. Returns whether there is now another to try."""
-        if failure.fault is not Fault.REQUEST:
+        """Change dialect if the server refused one that has never worked. Returns whether there is another to try."""
+        if failure.fault is not Fault.REQUEST or tried == self._worked:
             return False
         if self.dialect == tried:
             if self._tier.provider == "compatible" and "max_completion_tokens" in str(failure):
@@ -131,27 +115,46 @@ class Connection:
         await self._client.close()
 
     def _connection_failure(self, error: BaseException) -> CallFailedError:
-        from aiohttp import ClientConnectorError, ConnectionTimeoutError
+        """A failure to connect costs nothing. A proxy's address is left out, since it can hold a password."""
+        import aiohttp
 
+        host = self._client.base_url.netloc.decode()
         cause: BaseException | None = error
         while cause is not None:
-            if isinstance(cause, ClientConnectorError | ConnectionTimeoutError):
-                url = self._client.base_url
-                return CallFailedError(Fault.UNREACHABLE, f"cannot connect to {url.netloc.decode()}")
-            cause = cause.__cause__ or cause.__context__
+            if isinstance(cause, aiohttp.ClientHttpProxyError | aiohttp.ClientProxyConnectionError):
+                did = f"answered {cause.status}" if hasattr(cause, "status") else "cannot be reached"
+                why = f"the proxy for {host} {did}; check HTTPS_PROXY, HTTP_PROXY and NO_PROXY"
+            elif isinstance(cause, aiohttp.ClientConnectorCertificateError):
+                problem = getattr(cause.certificate_error, "verify_message", None) or cause.certificate_error
+                why = f"the certificate of {host} is not trusted: {problem}; SSL_CERT_FILE can name its authority"
+            elif isinstance(cause, aiohttp.ClientSSLError):
+                why = f"no secure connection to {host} could be made; check that its address should be https"
+            elif isinstance(cause, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
+                why = f"cannot connect to {host}"
+            else:
+                cause = cause.__cause__ or cause.__context__
+                continue
+            return CallFailedError(Fault.UNREACHABLE, why)
         return CallFailedError(Fault.BROKEN, "the connection was lost", billable=True)
+
+    def _complaint(self, body: str) -> Complaint:
+        return Complaint.of(self._redact(body))
 
     def _redact(self, text: str) -> str:
         """A server may echo the key. A placeholder such as "anything" is left, since a model may use that word."""
         placeholder = len(self._key) < (12 if self._key.isalpha() else 8)
         return text if placeholder else text.replace(self._key, "[key]")
 
-    def _complaint(self, body: str) -> str:
-        """The server's own message, on one line."""
-        try:
-            error = json.loads(body)["error"]
-            body = error if isinstance(error, str) else str(error["message"])
-        except _MALFORMED:
-            pass
-        printable = "".join(char if char.isprintable() else " " for char in valid_text(self._redact(body))[:400])
-        return " ".join(printable.split()).rstrip(".") or "no message"
+
+def connections_allowed(wanted: int) -> int:
+    """How many of these sockets fit in half the limit on open files, once that is raised as far as it may be."""
+    if sys.platform == "win32":
+        return wanted
+    import resource
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < 2 * wanted:
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (2 * wanted if hard < 0 else min(2 * wanted, hard), hard))
+        return resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 2
+    return wanted

@@ -4,23 +4,24 @@ from functools import lru_cache
 
 from marketsim.core.actions import ActionSchema, ActionShape, Decision
 from marketsim.core.policy import Seat, View
-from marketsim.llm.calls import CallKey, Message
-from marketsim.llm.gateway import Gateway
+from marketsim.llm.calls import CallKey, Message, SeatKey
 from marketsim.llm.prompts import Prompts
-from marketsim.llm.reading import UnreadableError, ask_and_read
+from marketsim.llm.reading import Asker, DeclinedError, UnreadableError, ask_and_read
 from marketsim.policies.replies import read_reply, reply_schema
 from marketsim.spec.model_tier import ModelTier
+from marketsim.spec.study import RULES
 
 
 @lru_cache(maxsize=64)
-def _schema_text(types: tuple[tuple[str, ActionShape], ...], most: int) -> str:
-    return reply_schema(ActionSchema("", dict(types), most))
+def _schema_text(types: tuple[tuple[str, ActionShape], ...], most: int, rules: int) -> str:
+    return reply_schema(ActionSchema("", dict(types), most), rules)
 
 
 class Briefing:
     """Renders one agent's prompts. The system prompt is rendered once, so that a provider can cache it."""
 
-    def __init__(self, seat: Seat, prompts: Prompts) -> None:
+    def __init__(self, seat: Seat, prompts: Prompts, rules: int = RULES) -> None:
+        self._rules = rules
         self._seat = seat
         self._prompts = prompts
         self._system: str | None = None
@@ -31,7 +32,7 @@ class Briefing:
         if self._system is None:
             self._system = self._render(f"{schema.mechanism}/system.j2", view)
         turn = self._render(f"{schema.mechanism}/turn.j2", view)
-        return self._system, turn, _schema_text(tuple(schema.types.items()), schema.most)
+        return self._system, turn, _schema_text(tuple(schema.types.items()), schema.most, self._rules)
 
     def correction(self, problem: str) -> str:
         """What it is told after an unreadable reply."""
@@ -44,15 +45,33 @@ class Briefing:
 class ModelPolicy:
     """Asks a model each turn. Its only memory is the view."""
 
-    def __init__(self, seat: Seat, name: str, tier: ModelTier, prompts: Prompts, gateway: Gateway) -> None:
+    def __init__(
+        self,
+        seat: Seat,
+        name: str,
+        tier: ModelTier,
+        prompts: Prompts,
+        gateway: Asker,
+        place: str = "",
+        rules: int = RULES,
+    ) -> None:
+        """`place` names its market in the seats of its replies. Without one, none is used again."""
         self._seat = seat
         self._name = name
         self._tier = tier
-        self._briefing = Briefing(seat, prompts)
+        self._briefing = Briefing(seat, prompts, rules)
         self._gateway = gateway
+        self._place = place
+        self._rules = rules
+        self._turns = 0
+
+    def observe(self, view: View) -> None:
+        """Count a turn of its agent's, whoever decides it."""
+        self._turns += 1
 
     async def decide(self, view: View, /) -> Decision:
-        """The model's decision, or a forfeit after two unreadable replies. A provider's failure is raised."""
+        """The model's decision, or a forfeit if it declines or twice gives no usable reply. An outage is raised."""
+        self.observe(view)
         system, turn, schema = self._briefing.of(view)
         try:
             return await ask_and_read(
@@ -65,6 +84,10 @@ class ModelPolicy:
                 lambda text: read_reply(text, view.schema),
                 name=self._name,
                 correction=self._briefing.correction,
+                seat=SeatKey(self._place, self._turns) if self._place else None,
+                retry_declined=self._rules == 1,
             )
+        except DeclinedError as problem:
+            return Decision(forfeit=f"declined: there was no reply, because {problem}")
         except UnreadableError as problem:
             return Decision(forfeit=f"unreadable: the reply could not be used, because {problem}")

@@ -9,6 +9,7 @@ from marketsim.core.money import parse_price
 from marketsim.core.text import valid_text
 from marketsim.llm.calls import record
 from marketsim.llm.reading import UnreadableError, find_answer
+from marketsim.spec.study import RULES
 
 _NUMBERS = ("price_cents", "quantity")
 _QUANTITY = re.compile(r"\d{1,12}(\.\d{1,2})?")  # three decimals could as well be thousands
@@ -35,8 +36,8 @@ def _property(field: str, shape: ActionShape) -> dict[str, Any]:
     return {"type": "string"}
 
 
-def reply_schema(schema: ActionSchema) -> str:
-    """The JSON Schema of a reply, as JSON."""
+def reply_schema(schema: ActionSchema, rules: int = RULES) -> str:
+    """The JSON Schema of a reply, as JSON. Claude may decline, and bill for, the `reasoning` field that rules 1 had."""
     kinds: dict[ActionShape, list[str]] = {}
     for kind, shape in schema.types.items():
         kinds.setdefault(shape, []).append(kind)
@@ -45,7 +46,9 @@ def reply_schema(schema: ActionSchema) -> str:
         for shape, names in kinds.items()
     ]
     actions = {"type": "array", "items": {"anyOf": forms} if len(forms) > 1 else forms[0], "maxItems": schema.most}
-    return json.dumps(record(reasoning={"type": "string"}, actions=actions), separators=(",", ":"))
+    text = {"type": "string"}
+    reply = record(actions=actions, explanation=text) if rules > 1 else record(reasoning=text, actions=actions)
+    return json.dumps(reply, separators=(",", ":"))
 
 
 def read_reply(text: str, schema: ActionSchema) -> Decision:
@@ -59,7 +62,7 @@ def read_reply(text: str, schema: ActionSchema) -> Decision:
             actions.append(_action(stated, schema))
         except UnreadableError as problem:
             raise UnreadableError(f"action {number} {problem}") from None
-    reasoning = answer.get("reasoning") or ""
+    reasoning = answer.get("explanation") or answer.get("reasoning") or ""
     return Decision(tuple(actions), valid_text(reasoning if isinstance(reasoning, str) else json.dumps(reasoning)))
 
 

@@ -17,6 +17,9 @@ class Router:
 
     def decide(self, view: View) -> Decision | Awaitable[Decision]:
         name = self._tier.strong if view.stake_cents > cents(self._tier.threshold) else self._tier.weak
+        for other, member in self._members.items():
+            if other != name and hasattr(member, "observe"):
+                member.observe(view)
         decision = self._members[name].decide(view)
         return decision._replace(tier=name) if isinstance(decision, Decision) else _named(decision, name)
 

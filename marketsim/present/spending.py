@@ -17,8 +17,10 @@ def call_lines(results: RunAnalysis) -> list[str]:
     spending = results.manifest.get("spending")
     if not spending:
         return []
-    counts = pl.col("input_tokens", "cached_tokens", "output_tokens", "reasoning_tokens", "cost_usd").sum()
-    ends = [(pl.col("status") == status).sum().alias(status) for status in ("cut_short", "refused")]
+    counts = pl.col("input_tokens", "cached_tokens", "output_tokens", "reasoning_tokens", "cost_usd", "reused").sum()
+    ends = [(pl.col("status") == status).sum().alias(status) for status in ("cut_short", "refused", "overflow")]
+    ends.append(pl.col("cost_usd").filter("reused").sum().alias("saved"))
+    ends.append(pl.col("category").drop_nulls().unique().sort().head(3).str.join(", "))
     tiers = results.scan("calls").group_by("tier").agg(pl.len(), counts, pl.col("attempt").sum(), *ends).sort("tier")
     lines = [line for tier in tiers.collect().iter_rows(named=True) for line in _tier_lines(tier, spending["models"])]
     spent, cap = usd(spending["spent_usd"] * NANOS), results.manifest.get("max_cost_usd")
@@ -46,13 +48,18 @@ def _tier_lines(tier: Mapping[str, Any], models: Sequence[Mapping[str, Any]]) ->
         f"({tier['cached_tokens']:,} cached), {tier['output_tokens']:,} out ({tier['reasoning_tokens']:,} reasoning), "
         f"{usd(tier['cost_usd'] * NANOS)}"
     )
+    if tier["reused"]:
+        yield f"  {tier['reused']:,} replies, which cost {usd(tier['saved'] * NANOS)}, were reused at no charge."
     for answers in served.values():
         if len(answers) > 1:
             each = ", then ".join(f"{model} ({count(calls, 'call')})" for model, calls in answers.items())
             yield f"Warning: the model behind {name} changed during the run: {each}."
+    named = tier["category"]
     doubts = {
         "were cut short, so consider a higher max_tokens": tier["cut_short"],
-        "were declined by the model or its provider's filter": tier["refused"],
+        f"were declined by the model or its provider's filter{named and f' ({named})'}": tier["refused"],
+        "did not fit the model's context": tier["overflow"],
+        "had their max_tokens lowered, to fit the context": sum(model.get("shortened", 0) for model in own),
         "went without a JSON schema": sum(model["calls"] for model in own if model["reply_format"] != "json_schema"),
         "came with no token count, and are charged at their worst case": sum(model["uncounted"] for model in own),
         "counted far fewer tokens than were sent: the server may cut prompts to fit its context": sum(

@@ -1,44 +1,44 @@
-"""What a study should cost, from a rehearsal in which scripted agents stand in for the models and get their prompts."""
+"""What a study should cost: a rehearsal's calls and prompts, and what is assumed or measured of each model."""
 
-from collections import Counter, defaultdict
-from collections.abc import Awaitable, Sequence
-from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import NamedTuple
+import math
+import re
+import tomllib
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
-from marketsim.core.actions import Decision
-from marketsim.core.draws import Draws
-from marketsim.core.policy import Policy, Seat, View
-from marketsim.engine.observer import Observer
 from marketsim.llm.calls import Usage
 from marketsim.llm.prices import tariff_of
-from marketsim.llm.prompts import Prompts
-from marketsim.people.markets import Market, markets_of
-from marketsim.policies.model import Briefing
-from marketsim.runner.models import prompt_sets, scenarios_with_models
-from marketsim.runner.play import play, run_to_end
+from marketsim.runner.rehearsal import ReuseRehearsal, Tally, rehearse
+from marketsim.spec.library import ROOT
 from marketsim.spec.model_tier import ModelTier
-from marketsim.spec.scripted_tier import ScriptedTier
-from marketsim.spec.study import Scenario, Study
-
-_SAMPLE = 200  # markets of each arm and sweep point
-_RENDER_EVERY = 5  # turns
-_LEAST_CACHED = 1024  # tokens: providers cache no shorter prefix
+from marketsim.spec.study import Study
 
 
 class Case(NamedTuple):
-    """What is assumed of a model. None of it has been measured on a vendor's."""
+    """How a model behaves."""
 
     busyness: float | None  # its calls, as a share of the stand-ins'; None if it is asked in every round
     bytes_per_token: float
     wordiness: float  # the length of a turn's message, as a share of the stand-ins'
-    output_tokens: int  # of a call, reasoning included
-    cached: float  # the share of calls that find their system prompt in the provider's cache, at most
+    output_tokens: float  # of a call, reasoning included
+    cached: float  # the share of an agent's later calls that find its system prompt in the provider's cache
+    cache_minimum: float = 1024  # tokens in the shortest prefix that is cached
+    writes: bool = True  # whether a prefix that is not found is written to the cache
+    markup: float = 1.0  # what its server charges, over the price
 
 
+# Assumed: none has been measured on a vendor's model.
 LOW = Case(busyness=0.25, bytes_per_token=4.5, wordiness=0.8, output_tokens=50, cached=1.0)
 LIKELY = Case(busyness=1.0, bytes_per_token=3.5, wordiness=1.2, output_tokens=300, cached=0.9)
 HIGH = Case(busyness=None, bytes_per_token=2.5, wordiness=1.8, output_tokens=1000, cached=0.0)
+_OUTPUT_BY_EFFORT = {
+    **dict.fromkeys(["none", "minimal"], (40, 100, 400)),
+    "low": (50, 200, 1000),
+    "medium": (80, 600, 2500),
+    "high": (150, 1500, 6000),
+    **dict.fromkeys(["xhigh", "max"], (300, 3000, 16_000)),
+}
+_AROUND_A_PILOT = (0.8, 1.0, 1.25)  # scales its calls, and their lengths
 
 
 class Bill(NamedTuple):
@@ -58,111 +58,59 @@ class TierEstimate(NamedTuple):
     likely: Bill
     high: Bill
     reservation: int  # what the cap must have room for before one more call is sent
+    replicates: float  # how many replicates' worth of its calls the run has to pay for
+    measured: bool  # whether a pilot showed how it behaves
 
 
-@dataclass
-class _Tally:
-    """One tier's turns in the rehearsal, scaled up to a replicate."""
-
-    calls: float = 0.0
-    fewest_calls: float = 0.0
-    most_calls: float = 0.0
-    seen: int = 0
-    sizes: list[tuple[int, int]] = field(default_factory=list)  # in bytes: the cacheable prefix, and the rest
-
-    def bill(self, tier: ModelTier, case: Case) -> Bill:
-        if case.busyness is None:
-            calls = max(self.most_calls, self.calls)
-        else:
-            calls = max(self.fewest_calls, self.calls * case.busyness)
-        prefix, rest = (sum(sizes) / len(sizes) / case.bytes_per_token for sizes in zip(*self.sizes, strict=True))
-        tokens_in, tokens_out = round(prefix + rest * case.wordiness), min(case.output_tokens, tier.max_tokens)
-        cacheable = prefix if prefix >= _LEAST_CACHED or case is LOW else 0
-        cached = case.cached if case is LOW else min(case.cached, 1 - self.fewest_calls / calls)
-        usage = Usage(tokens_in, tokens_out, int(cacheable * cached), int(cacheable * (1 - cached)))
-        return Bill(calls, usage, calls * tariff_of(tier).cost(usage))
+def estimate(
+    study: Study, reuse: ReuseRehearsal | None = None, pilot: Callable[[ModelTier], Case | None] = lambda tier: None
+) -> list[TierEstimate]:
+    """The bills for each model tier that is called. Makes no call, and needs no key."""
+    found = []
+    for (name, tier), tally in rehearse(study).items():
+        measured, replicates = pilot(tier), float(study.replicates)
+        low, likely, high = (_bill(tally, tier, case) for case in (_around(measured) if measured else assumed(tier)))
+        if reuse:
+            replicates += len(reuse.new[name, tier]) / (tally.calls * tally.unshared()) - len(reuse.replicates)
+        reservation = tariff_of(tier).worst_case(max(map(sum, tally.sizes)), tier.max_tokens)
+        found.append(TierEstimate(name, tier, low, likely, high, reservation, replicates, bool(measured)))
+    return found
 
 
-class _StandIn:
-    """A middling scripted agent. In a mechanism that has none it forfeits, and so is asked as often as can be."""
-
-    def __init__(self, study: Study, seat: Seat) -> None:
-        self._scripts = {spec.rules.schema.mechanism: spec.script for spec in study.mechanisms.values()}
-        self._seat = seat
-        self._script: Policy | None = None
-
-    def decide(self, view: View, /) -> Decision | Awaitable[Decision]:
-        if self._script is None and (script := self._scripts.get(view.schema.mechanism)):
-            self._script = script(ScriptedTier(), self._seat)
-        return self._script.decide(view) if self._script else Decision(forfeit="rehearsal")
-
-
-class PromptMeter(_StandIn):
-    """A stand-in that counts its turns, and measures some of the prompts that a model would have had."""
-
-    def __init__(self, study: Study, seat: Seat, prompts: Prompts, tally: _Tally) -> None:
-        super().__init__(study, seat)
-        self.agent, self.tally = seat.person.name, tally
-        self.turns = self.rounds = 0
-        self._briefing = Briefing(seat, prompts)
-
-    def decide(self, view: View, /) -> Decision | Awaitable[Decision]:
-        if self.tally.seen % _RENDER_EVERY == 0:
-            system, turn, schema = self._briefing.of(view)
-            self.tally.sizes.append((len((system + schema).encode()), len(turn.encode())))
-        self.tally.seen += 1
-        self.turns += 1
-        self.rounds = view.terms.rounds
-        return super().decide(view)
-
-
-def estimate(study: Study) -> list[TierEstimate]:
-    """The bills of one replicate, for each model tier that is called. Makes no call, and needs no key."""
-    tallies: dict[tuple[str, ModelTier], _Tally] = defaultdict(_Tally)
-    # A policy passed in from Python may keep state or cost money, so it too has a stand-in.
-    stand_ins = dict.fromkeys(study.policies, partial(_StandIn, study))
-    run_to_end(_rehearse(replace(study, replicates=1, policies=stand_ins), tallies))
-    order = study.model_tiers()
+def assumed(tier: ModelTier) -> list[Case]:
+    """The low, likely and high cases, given a tier's effort and what agents/models.toml says of its model."""
+    known: dict[str, Any] = {}
+    for entry in tomllib.loads((ROOT / "agents" / "models.toml").read_text(encoding="utf-8"))["models"]:
+        known |= entry if re.search(entry["pattern"], tier.model) else {}
+    uncached = known.get("cached_only_by", tier.provider) != tier.provider
+    minimum = math.inf if uncached else known.get("cache_minimum", LIKELY.cache_minimum)
+    cases = (LOW, LIKELY, HIGH)
+    outputs = _OUTPUT_BY_EFFORT.get(tier.effort or "", [case.output_tokens for case in cases])
+    sizes = (
+        [known["bytes_per_token"] * s for s in (1.1, 1, 0.9)]
+        if "bytes_per_token" in known
+        else [one.bytes_per_token for one in cases]
+    )
     return [
-        TierEstimate(
-            name,
-            tier,
-            tally.bill(tier, LOW),
-            tally.bill(tier, LIKELY),
-            tally.bill(tier, HIGH),
-            tariff_of(tier).worst_case(max(map(sum, tally.sizes)), tier.max_tokens),
-        )
-        for (name, tier), tally in sorted(tallies.items(), key=lambda pair: order.index(pair[0]))
-        if tally.sizes
+        case._replace(bytes_per_token=size, output_tokens=output, cache_minimum=minimum)
+        for case, size, output in zip(cases, sizes, outputs, strict=True)
     ]
 
 
-async def _rehearse(study: Study, tallies: dict[tuple[str, ModelTier], _Tally]) -> None:
-    prompts, cast = prompt_sets(study), []
-    by_scenario = defaultdict(list)
-    for market in markets_of(study):
-        by_scenario[market.scenario].append(market)
-
-    def meter(scenario: Scenario, name: str, tier: ModelTier, seat: Seat) -> Policy:
-        cast.append(PromptMeter(study, seat, prompts[scenario.prompts], tallies[name, tier]))
-        return cast[-1]
-
-    for index in sorted(scenarios_with_models(study)):
-        markets: Sequence[Market] = by_scenario[index]
-        sample = Draws("rehearsal").shuffled("markets", markets, lambda market: str(market.id))[:_SAMPLE]
-        for market in sample:
-            cast.clear()
-            _count(await play(study, market, meter), cast, weight=len(markets) / len(sample))
+def _around(case: Case) -> list[Case]:
+    busyness, wordiness, output = case.busyness or 0, case.wordiness, case.output_tokens
+    return [
+        case._replace(busyness=s * busyness, wordiness=s * wordiness, output_tokens=s * output) for s in _AROUND_A_PILOT
+    ]
 
 
-def _count(observer: Observer, cast: Sequence[PromptMeter], weight: float) -> None:
-    """Add this market's actual and worst-case call counts. In the worst case, every round is as busy as its busiest."""
-    by_agent = Counter(agent for _, _, agent, *_ in observer.rows["turns"])
-    by_round = Counter(round for _, _, _, round, *_ in observer.rows["turns"])
-    for player in cast:
-        if player.turns:
-            most = max(player.rounds, observer.rounds) * max(by_round.values()) / len(by_agent)
-            share = player.turns / by_agent[player.agent]  # a router gives a model only some of an agent's turns
-            player.tally.calls += weight * player.turns
-            player.tally.fewest_calls += weight * share
-            player.tally.most_calls += weight * share * most
+def _bill(tally: Tally, tier: ModelTier, case: Case) -> Bill:
+    most = max(tally.most_calls, tally.calls)
+    calls = most if case.busyness is None else max(tally.fewest_calls, tally.calls * case.busyness)
+    prefix, rest = (size / case.bytes_per_token for size in tally.mean_sizes())
+    tokens_in, tokens_out = round(prefix + rest * case.wordiness), round(min(case.output_tokens, tier.max_tokens))
+    cacheable = prefix if prefix >= case.cache_minimum else 0
+    cached = cacheable * case.cached * (1 - tally.fewest_calls / calls)
+    usage = Usage(tokens_in, tokens_out, int(cached), int(cacheable - cached) if case.writes else 0)
+    calls *= 1 if case.busyness is None else tally.unshared()  # in the worst case, sweep points part at once
+    return Bill(calls, usage, calls * case.markup * tariff_of(tier).cost(usage))

@@ -1,11 +1,13 @@
 """The part of a run that has a journal: the checks before any call, the calls, and the record of what they cost."""
 
+import shlex
 import sqlite3
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
 from marketsim.core.errors import InputError
+from marketsim.core.event_loop import run_paid
 from marketsim.files.saving import atomic_path
 from marketsim.llm.gateway import Gateway, check_tiers
 from marketsim.llm.journal import Journal, disk_failed, reading
@@ -16,14 +18,17 @@ from marketsim.runner.budget import Budget
 from marketsim.runner.estimate import estimate
 from marketsim.runner.models import models_called, prompt_sets
 from marketsim.runner.paid import PaidRun
-from marketsim.runner.play import run_to_end
+from marketsim.runner.rehearsal import ReuseRehearsal
+from marketsim.runner.reuse import Reusable, reusable_replies
 from marketsim.runner.scripted import Tables
 from marketsim.spec.study import Study
 from marketsim.store.accounts import calls_table, spending
-from marketsim.store.folder import RunFolder
+from marketsim.store.folder import FORMAT, RunFolder
 
 
-def budget_for(study: Study, folder: RunFolder, max_cost: float | None, warn: Callable[[str], None]) -> Budget | None:
+def budget_for(
+    study: Study, folder: RunFolder, max_cost: float | None, reusing: bool, warn: Callable[[str], None]
+) -> Budget | None:
     """Check keys, prices, prompts and the cap, with no call made and nothing written. None if all is free."""
     tiers = models_called(study)
     check_tiers(tiers, max_cost)
@@ -31,7 +36,7 @@ def budget_for(study: Study, folder: RunFolder, max_cost: float | None, warn: Ca
         prompt_sets(study)
         return None
     budget, cap = Budget(estimate(study)), cap_of(max_cost) or 0
-    if not folder.journal.exists():
+    if not folder.journal.exists() and not reusing:
         if not budget.allows(cap, 0):
             raise budget.refusal(1, cap, 0)
         if caution := budget.caution(cap):
@@ -51,6 +56,10 @@ def play_with_models(
     offline: bool,
 ) -> None:
     """Play and save markets that call a model, and note in the manifest what has been spent."""
+    if study.rules == 1:  # such a run was not stopped for its unusable replies, unless it now asks to be
+        study = study.with_models(
+            lambda _, tier: tier.model_copy(update={"stop_if_unusable": bool(tier.stop_if_unusable)})
+        )
     per_replicate = folder.manifest()["markets"] // study.replicates
 
     async def play_all() -> None:
@@ -63,7 +72,7 @@ def play_with_models(
     gateway = Gateway(folder.journal, max_cost, offline=offline)
     folder.update(false_start=False, max_cost_usd=max_cost)
     try:
-        run_to_end(play_all())
+        run_paid(play_all())
     except InputError:
         # A wrong model or setting shows in a tier's first call. The corrected experiment may then have the folder.
         folder.update(false_start=gateway.replies <= len(models_called(study)))
@@ -77,10 +86,13 @@ def abandon_replies(journal: Path) -> None:
     """Keep what a false start spent under the cap, and its replies out of the experiment that takes its place."""
     with closing(Journal(journal)) as held:
         held.query("UPDATE sends SET purpose = 'abandoned', market = -1, turn = id")
+        held.query("DELETE FROM reusable")
 
 
 def copy_journal(source: Path, target: Path) -> None:
     """Copy a journal as it stands, even while a run writes it."""
+    for stale in target.parent.glob(f"{target.name}[-.]*"):  # of an earlier replay that was killed
+        stale.unlink()
     with atomic_path(target) as draft, reading(source) as original, closing(sqlite3.connect(draft)) as copy:
         try:
             original.backup(copy)
@@ -95,4 +107,21 @@ def rewrite_calls(folder: RunFolder) -> None:
     """Bring a finished run's `calls` table and manifest up to date with its journal, after further calls."""
     with atomic_path(folder.path / "calls.parquet") as draft:
         calls_table(folder.journal).write_parquet(draft)
-    folder.update(spending=spending(folder.journal))
+    folder.update(format=FORMAT, spending=spending(folder.journal))
+
+
+def suggest_reuse(study: Study, folder: RunFolder, warn: Callable[[str], None]) -> None:
+    """Warn if a run beside this one has replies that it is about to pay for again."""
+    reusable: list[Reusable] = []
+    for journal in sorted(folder.path.parent.glob("*/journal.sqlite")):
+        with suppress(InputError):  # a neighbour's fault is not this run's
+            if journal != folder.journal and RunFolder(journal.parent).manifest()["seed"] == study.seed:
+                reusable += reusable_replies(study, [journal.parent], warn=lambda text: None)
+    rehearsal = ReuseRehearsal(study, reusable)
+    rehearsal.play(sorted(rehearsal.replicates)[:1])
+    if rehearsal.reused:
+        options = " ".join(shlex.quote(str(path)) for path in rehearsal.reused)
+        warn(
+            f"At least {rehearsal.reused.total():,} of this run's replies have been paid for already. To take them "
+            f"at no cost, stop it and add --reuse {options}"
+        )

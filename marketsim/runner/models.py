@@ -30,3 +30,15 @@ def prompt_sets(study: Study) -> dict[str, Prompts]:
             sets[scenario.prompts] = Prompts(study.prompts(scenario))
             sets[scenario.prompts].check()
     return sets
+
+
+def prompt_warnings(study: Study) -> list[str]:
+    """One for each template that still asks for a `reasoning` field, as a copy of an older default does."""
+    sets = {scenario.prompts: scenario for scenario in study.scenarios if study.rules > 1}
+    return [
+        f'{folder}/{name} asks for "reasoning" in the reply, which Claude may decline, and bill for. Ask for the '
+        'actions and then a one-sentence "explanation", as the default reply.j2 does.'
+        for folder, scenario in sets.items()
+        for name, text in study.prompts(scenario).items()
+        if '"reasoning"' in text
+    ]

@@ -4,6 +4,7 @@ import asyncio
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import groupby
 from time import monotonic
 
@@ -15,6 +16,7 @@ from marketsim.policies.model import ModelPolicy
 from marketsim.runner.budget import Budget
 from marketsim.runner.models import models_called, prompt_sets
 from marketsim.runner.play import play
+from marketsim.runner.reuse import seat_of
 from marketsim.runner.scripted import Tables
 from marketsim.spec.model_tier import ModelTier
 from marketsim.spec.study import Scenario, Study
@@ -47,11 +49,14 @@ class PaidRun:
         self._unplayed: Counter[int] = Counter()  # the markets left in each replicate that has started
         self._unsaved: list[Observer] = []
         self._saved_at = self._remarked_at = monotonic()
+        self._with_reusable: set[int] = set()  # the replicates for which other runs have replies
         self._size = 0  # markets in a replicate
 
     async def play(self, markets: Sequence[Market], per_replicate: int) -> None:
         """Play these markets. Whatever stops that, those that have closed are saved."""
         self._size = per_replicate
+        seats = {seat for (seat,) in self._gateway.journal.query("SELECT DISTINCT seat FROM reusable")}
+        self._with_reusable = {one.replicate for one in markets if seats and seat_of(self._study, one) in seats}
         for replicate in range(1, markets[0].replicate):
             self._learn_from(replicate)
         try:
@@ -83,19 +88,29 @@ class PaidRun:
             while self._seats <= 0:
                 await self._wait()
             self._seats -= agent_count(self._study, market)
-            task = asyncio.create_task(play(self._study, market, self._policy))
+            task = asyncio.create_task(play(self._study, market, partial(self._policy, market)))
             task.add_done_callback(self._closed.put_nowait)
             self._open[task] = market
 
     def _may_start(self, replicate: int) -> bool:
         if self._gateway.offline:  # one at a time, so that a missing reply stops no earlier replicate
             return not self._open
-        if self._budget is None or (not self._open and self._cost_of(replicate)):  # one that has begun may go on
+        if self._budget is None:
+            return True
+        if not self._open and (self._cost_of(replicate) or replicate in self._with_reusable):  # it may cost far less
             return True
         return self._budget.allows(self._gateway.spending.left, len(self._unplayed))
 
-    def _policy(self, scenario: Scenario, name: str, tier: ModelTier, seat: Seat) -> Policy:
-        return ModelPolicy(seat, name, tier, self._prompts[scenario.prompts], self._gateway)
+    def _policy(self, market: Market, scenario: Scenario, name: str, tier: ModelTier, seat: Seat) -> Policy:
+        return ModelPolicy(
+            seat,
+            name,
+            tier,
+            self._prompts[scenario.prompts],
+            self._gateway,
+            seat_of(self._study, market),
+            self._study.rules,
+        )
 
     async def _wait(self) -> None:
         """Wait for a market to close, or for a tick."""
@@ -122,13 +137,17 @@ class PaidRun:
             self._learn_from(market.replicate)
 
     def _learn_from(self, replicate: int) -> None:
-        if self._budget:
+        reused = "SELECT 1 FROM sends WHERE market BETWEEN ? AND ? AND source = 'reuse' LIMIT 1"
+        if self._budget and not self._gateway.journal.query(reused, *self._span(replicate)):
             self._budget.learn(self._cost_of(replicate))
+
+    def _span(self, replicate: int) -> tuple[int, int]:
+        return (replicate - 1) * self._size + 1, replicate * self._size
 
     def _cost_of(self, replicate: int) -> int:
         """What its replies have cost so far."""
         paid = "SELECT total(cost_nanos) FROM sends WHERE market BETWEEN ? AND ? AND status IS NOT NULL"
-        return int(self._gateway.journal.query(paid, (replicate - 1) * self._size + 1, replicate * self._size)[0][0])
+        return int(self._gateway.journal.query(paid, *self._span(replicate))[0][0])
 
     def _flush(self) -> None:
         """Save the closed markets that come before every open one, and so in few runs of consecutive ids."""

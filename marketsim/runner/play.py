@@ -3,14 +3,14 @@
 import asyncio
 import gc
 import inspect
-from collections.abc import Callable, Coroutine, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager, suppress
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
 
 import polars as pl
 
 from marketsim.core.errors import InputError
+from marketsim.core.event_loop import run_to_end
 from marketsim.core.policy import Policy, Seat
 from marketsim.engine.observer import Observer
 from marketsim.people.inputs import inputs_of
@@ -21,8 +21,6 @@ from marketsim.spec.scripted_tier import ScriptedTier
 from marketsim.spec.study import Scenario, Study
 from marketsim.spec.tiers import CustomTier, RouterTier, Tier, policy_of
 from marketsim.store.tables import frames
-
-T = TypeVar("T")
 
 _COLLECT_EVERY = 5_000_000  # new objects
 
@@ -71,40 +69,6 @@ def _rare_collections() -> Iterator[None]:
     finally:
         if usual[0] < _COLLECT_EVERY:
             gc.set_threshold(*usual)
-
-
-def run_to_end(coroutine: Coroutine[Any, Any, T]) -> T:
-    """Run a coroutine from plain code, also where an event loop is already running, as in Jupyter."""
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        pass
-    else:
-        return _run_in_thread(coroutine)
-    return asyncio.run(coroutine)
-
-
-def _run_in_thread(coroutine: Coroutine[Any, Any, T]) -> T:
-    """An interrupt reaches only this thread. Each is passed on as a cancellation, or the other would go on spending."""
-    started: Future[asyncio.Task[T]] = Future()
-
-    async def main() -> T:
-        started.set_result(asyncio.create_task(coroutine))
-        return await started.result()
-
-    interrupt = None
-    with ThreadPoolExecutor(1) as thread:
-        outcome = thread.submit(asyncio.run, main())
-        while not outcome.done():
-            try:
-                wait([outcome], timeout=0.2)  # on Windows, an endless wait cannot be interrupted
-            except KeyboardInterrupt as error:
-                interrupt, task = error, started.result()
-                with suppress(RuntimeError):  # its loop has just closed
-                    task.get_loop().call_soon_threadsafe(task.cancel)
-    if interrupt:
-        raise interrupt
-    return outcome.result()
 
 
 def _policy(

@@ -1,19 +1,26 @@
 """What a request to run names: an experiment with its overrides, or a run folder to go on with."""
 
+import glob
+import json
 import os
+import re
 from collections.abc import Mapping
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 from marketsim.core.errors import InputError, suggest
+from marketsim.core.limits import MAX_MARKETS
 from marketsim.people.inputs import inputs_of
 from marketsim.people.markets import check_design, tiers_played
 from marketsim.spec.experiment import read_experiment
 from marketsim.spec.layers import validated, wrap
 from marketsim.spec.library import shipped
+from marketsim.spec.overrides import with_operational
 from marketsim.spec.population import Population
-from marketsim.spec.study import Study
+from marketsim.spec.study import RULES, Study
+from marketsim.spec.superseded import EarlierRun
 from marketsim.spec.tiers import CustomTier
 
 
@@ -38,9 +45,43 @@ def study_and_folder(
 ) -> tuple[Study, Path]:
     """The study, and the folder that it goes to. A bad experiment is refused before anything slow is imported."""
     if os.path.isfile(Path(experiment, "manifest.json")) and os.fspath(experiment) not in shipped("experiment"):  # noqa: PTH113
-        return frozen_study(experiment, **changes), Path(out or experiment)
+        elsewhere = out is not None and Path(out).resolve() != Path(experiment).resolve()
+        replicates = changes.pop("replicates", None) if elsewhere else None
+        study = frozen_study(experiment, **changes)
+        if replicates is not None:
+            if not 1 <= replicates <= MAX_MARKETS:
+                raise InputError(f"--replicates must be from 1 to {MAX_MARKETS:,}, not {replicates}.")
+            check_design(study := replace(study, replicates=replicates))
+        return study, Path(out or experiment)
+    named = glob.escape(Path(experiment).name.removesuffix(".toml"))
+    for folder in [Path(out).expanduser()] if out else sorted(Path("runs").glob(f"{named}-*")):
+        if earlier := _as_it_began(experiment, folder, changes, by_default=not out):
+            return earlier, folder
     study = load_study(experiment, **changes)
     return study, Path(out or _default_folder(study))
+
+
+def _as_it_began(
+    experiment: str | os.PathLike[str], path: Path, changes: Mapping[str, Any], by_default: bool
+) -> Study | None:
+    """The study as an earlier release read it, if this very request began the run in that folder."""
+    try:
+        frozen = json.loads((path / "inputs" / "study.json").read_bytes())
+        if frozen.get("rules", 1) >= RULES or (by_default and not re.search(r"-[0-9a-f]{8}(-\d+)?$", path.name)):
+            return None
+        from marketsim.runner.spelling import lost_spelling
+        from marketsim.store.folder import RunFolder
+
+        folder = RunFolder(path)
+        earlier = EarlierRun(frozen.get("rules", 1), folder.files(), frozen["shipped"])
+        study = load_study(experiment, **changes, earlier=earlier)
+        spent = by_default and study.runs_own_code() and folder.finished()
+        respelt = (
+            by_default and study.identity() != study.with_encoding(None).identity() and lost_spelling(study, folder)
+        )
+        return None if spent or respelt or folder.differences(study) else study
+    except (OSError, ValueError, AttributeError):  # whatever is wrong is reported when the request is read afresh
+        return None
 
 
 def _default_folder(study: Study) -> Path:
@@ -66,17 +107,17 @@ def _default_folder(study: Study) -> Path:
 
 
 def frozen_study(folder: str | os.PathLike[str], overrides: Mapping[str, Any] | None = None, **changes: Any) -> Study:
-    """The study with which a run began, from its folder alone. Only the encoding of its files can be overridden."""
+    """The study with which a run began, from its folder alone. Only what is no part of its identity can change."""
     from marketsim.store.folder import RunFolder
 
     others = dict(overrides or {})
     encoding = others.pop("population.encoding", None)
-    if any(change not in (None, {}) for change in (others, *changes.values())):
+    if any(change not in (None, {}) for change in changes.values()):
         raise InputError(
-            f"{folder} is a run folder, whose settings are frozen: they cannot be overridden, "
-            "except for population.encoding."
+            f"{folder} is a run folder, whose settings are frozen: they cannot be overridden. "
+            f"To add replicates, give --replicates with a new --out and --reuse {folder}."
         )
-    study = RunFolder(folder).study()
+    study = with_operational(RunFolder(folder).study(), others)
     if encoding is not None:
         study = study.with_encoding(validated(Population, wrap({"encoding": encoding}, "--set"), "population").encoding)
     if any(isinstance(tier, CustomTier) for scenario in study.scenarios for tier in scenario.tiers.values()):

@@ -6,25 +6,36 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import polars as pl
 
 from marketsim.core.errors import InputError, RunStoppedError
 from marketsim.files.saving import write_atomically
-from marketsim.llm.journal import absorb_log
+from marketsim.llm.journal import Journal, seal
+from marketsim.llm.keys import announce_keys
 from marketsim.llm.spending import cap_of
 from marketsim.people.inputs import inputs_of
 from marketsim.people.markets import Market, markets_of
 from marketsim.people.matching import matches_csv
 from marketsim.runner.budget import Budget
 from marketsim.runner.executors import cluster
-from marketsim.runner.journalled import abandon_replies, budget_for, copy_journal, play_with_models, rewrite_calls
-from marketsim.runner.models import scenarios_with_models
+from marketsim.runner.journalled import (
+    abandon_replies,
+    budget_for,
+    copy_journal,
+    play_with_models,
+    rewrite_calls,
+    suggest_reuse,
+)
+from marketsim.runner.models import models_called, prompt_warnings, scenarios_with_models
 from marketsim.runner.plan import planned_columns
+from marketsim.runner.resume import Overridden, latest_settings, refuse_if_calls_are_lost, reprice
+from marketsim.runner.reuse import Reusable, reusable_replies
 from marketsim.runner.scripted import Tables, play_scripted
 from marketsim.runner.spelling import refuse_if_respelt
-from marketsim.spec.study import Study
-from marketsim.store.folder import RunFolder
+from marketsim.spec.study import RULES, Study
+from marketsim.store.folder import FORMAT, RunFolder
 from marketsim.store.settlement import write_settlement
 
 
@@ -36,9 +47,12 @@ class Options:
     scheduler: str | None = None  # the address of a Dask scheduler
     executor: Executor | None = None
     max_cost: float | None = None  # dollars, over the folder's lifetime
+    reuse: Sequence[str | os.PathLike[str]] = ()  # run folders whose replies it may take
+    suggest_reuse: bool = False  # whether to look for such folders beside its own
     report: bool = True
     replay: RunFolder | None = None  # the run whose journal answers every call
     progress: Callable[[int, int, str], None] = lambda done, total, note: None  # markets done, of all, and a remark
+    say: Callable[[str], None] = lambda text: None
     warn: Callable[[str], None] = warnings.warn
 
     def __post_init__(self) -> None:
@@ -62,37 +76,64 @@ def run_study(study: Study, out: str | os.PathLike[str], options: Options) -> Ru
     if resuming and (not folder.finished() or any(scenario.population.encoding for scenario in study.scenarios)):
         study = replace(study, files=folder.files())
         refuse_if_respelt(study, folder)
+    if study.rules < RULES and not options.replay:
+        options.say(f"{folder.path} keeps the prompts and rules of the earlier release that its study began with.")
+    had_report = not folder.finished() and (folder.path / "report.html").exists()
     if not folder.finished():
-        calls = bool(scenarios_with_models(study)) and not options.replay
-        budget = budget_for(study, folder, options.max_cost, options.warn) if calls else None
+        plan = _prepare(study, folder, options, resuming)
         remote = cluster(options.scheduler) if options.scheduler is not None else nullcontext(options.executor)
         with remote as executor, folder.locked():
             resuming = folder.holds(study)  # another process may have got here first
             if not folder.finished():
-                _run(study, folder, replace(options, scheduler=None, executor=executor), budget, resuming)
+                _run(plan, folder, replace(options, scheduler=None, executor=executor), resuming)
     else:
-        with _writing(folder):
-            folder.record_encoding(study)
+        folder.check_tables()
+        if any(scenario.population.encoding for scenario in study.scenarios):
+            folder.refuse_links()
+            with _writing(folder):
+                folder.record_encoding(study)
         if study.runs_own_code():
             options.warn(f"{folder.path} was already finished, so the code passed in was not run. Give a new `out`.")
-    if options.report and not (folder.path / "report.html").exists():
+    if (options.report or had_report) and not (folder.path / "report.html").exists():
         _report(folder, options)
     return folder
 
 
-def _run(study: Study, folder: RunFolder, options: Options, budget: Budget | None, resuming: bool) -> None:
-    markets = markets_of(study)
+class _Plan(NamedTuple):
+    """What the checks before a run have found."""
+
+    study: Study  # with the latest value of each setting
+    budget: Budget | None = None
+    reusable: Sequence[Reusable] = ()
+    overridden: Overridden | None = None
+
+
+def _prepare(study: Study, folder: RunFolder, options: Options, resuming: bool) -> _Plan:
+    """Make every check that can come before a call, and say where keys will go. Nothing is written."""
+    folder.refuse_links()
+    if options.replay or not scenarios_with_models(study):
+        return _Plan(study)
+    if folder.exists():
+        refuse_if_calls_are_lost(folder)
+    study, overridden = latest_settings(study, folder, options.say) if resuming else (study, {})
+    announce_keys(models_called(study), options.say, options.warn)
+    for warning in prompt_warnings(study):
+        options.warn(warning)
+    if os.path.realpath(folder.path).startswith("\\\\"):
+        options.warn(f"{folder.path} is on a network share. The journal needs a local disk to be safe from damage.")
+    reusable = reusable_replies(study, options.reuse, options.warn) if options.reuse else []
+    if options.suggest_reuse and not options.reuse and not resuming:
+        suggest_reuse(study, folder, options.warn)
+    budget = budget_for(study, folder, options.max_cost, bool(reusable), options.warn)
+    return _Plan(study, budget, reusable, overridden)
+
+
+def _run(plan: _Plan, folder: RunFolder, options: Options, resuming: bool) -> None:
+    study, markets = plan.study, markets_of(plan.study)
     try:
         with _writing(folder):
-            if not resuming:
-                if folder.exists() and folder.journal.exists():
-                    abandon_replies(folder.journal)
-                folder.begin(study, len(markets))
-            folder.record_encoding(study)
-            folder.update(replayed=options.replay is not None)
-            if options.replay and options.replay.journal.exists():
-                copy_journal(options.replay.journal, folder.journal)
-        _play(study, markets, folder, options, budget)
+            _set_up(plan, folder, options, resuming, len(markets))
+        _play(study, markets, folder, options, plan.budget)
         with _writing(folder):
             _finish(study, folder)
     except RunStoppedError as error:
@@ -100,6 +141,26 @@ def _run(study: Study, folder: RunFolder, options: Options, budget: Budget | Non
         if options.replay and not isinstance(error.__cause__, OSError):
             advice = f"Finish {options.replay.path} first, or restore its journal."
         raise RunStoppedError(f"{error}\n{advice or how_to_resume(folder)}") from None
+
+
+def _set_up(plan: _Plan, folder: RunFolder, options: Options, resuming: bool, markets: int) -> None:
+    """Begin the folder, or bring it up to date with this release and with the latest settings."""
+    if not resuming:
+        if folder.exists() and folder.journal.exists():
+            abandon_replies(folder.journal)
+        folder.begin(plan.study, markets)
+    elif not options.replay:
+        reprice(plan.study, folder, options.say)
+        folder.record_tiers(plan.study)
+    for part in folder.parts.drop_damaged():
+        options.warn(f"{part} was damaged, so its markets are played again. No reply is paid for twice.")
+    folder.record_encoding(plan.study)
+    folder.update(format=FORMAT, replayed=options.replay is not None, overridden=plan.overridden or {})
+    if options.replay and options.replay.journal.exists():
+        copy_journal(options.replay.journal, folder.journal)
+    if plan.reusable:
+        with closing(Journal(folder.journal)) as journal:
+            journal.offer((*reply.seat, *reply.record) for reply in plan.reusable)
 
 
 @contextmanager
@@ -118,7 +179,7 @@ def how_to_resume(folder: RunFolder) -> str:
 
 
 def _play(study: Study, markets: Sequence[Market], folder: RunFolder, options: Options, budget: Budget | None) -> None:
-    planned, saved, with_models = planned_columns(study, markets), folder.saved(), scenarios_with_models(study)
+    planned, saved, with_models = planned_columns(study, markets), folder.parts.markets(), scenarios_with_models(study)
     left = [market for market in markets if market.id not in saved]
     done, note = len(saved), ""
 
@@ -131,7 +192,7 @@ def _play(study: Study, markets: Sequence[Market], folder: RunFolder, options: O
         nonlocal done
         observed = tables["markets"]
         own = planned.slice(observed["market"][0] - 1, observed.height)
-        folder.save(tables | {"markets": pl.concat([own, observed.drop("market")], how="horizontal")})
+        folder.parts.save(tables | {"markets": pl.concat([own, observed.drop("market")], how="horizontal")})
         done += observed.height
         remark(note)
 
@@ -152,11 +213,12 @@ def _play(study: Study, markets: Sequence[Market], folder: RunFolder, options: O
 def _finish(study: Study, folder: RunFolder) -> None:
     folder.gather()
     if folder.journal.exists():
-        absorb_log(folder.journal)
+        seal(folder.journal)
         rewrite_calls(folder)
     write_settlement(folder)
     if people := inputs_of(study, study.scenarios[0]).people:
         write_atomically(folder.path / "matches.csv", matches_csv(people))
+    (folder.path / "report.html").unlink(missing_ok=True)  # it was of the unfinished run
     folder.finish()
 
 

@@ -1,7 +1,6 @@
 """Reads an experiment file, with whatever overrides it, into a study."""
 
 import os
-import re
 from collections.abc import Mapping
 from functools import reduce
 from typing import Annotated, Any, NamedTuple
@@ -23,10 +22,9 @@ from marketsim.spec.scenario import (
     resolve_scenario,
     with_default_tier,
 )
-from marketsim.spec.study import Study
+from marketsim.spec.study import NAME, RULES, Study
+from marketsim.spec.superseded import EarlierRun
 from marketsim.spec.sweep import layer_at, points_of
-
-_NAME = re.compile(r"\w[\w +-]{0,63}")
 
 
 class _Keys(Section):
@@ -62,10 +60,14 @@ def read_experiment(
     tiers: Mapping[str, Any] | None = None,
     overrides: Mapping[str, Any] | None = None,
     mechanism: Any = None,
+    earlier: EarlierRun | None = None,
 ) -> Experiment:
-    """Resolve and check every setting, and find every file. Nothing is written."""
+    """Resolve and check every setting, and find every file. Nothing is written.
+
+    Given an `earlier` run, read the experiment as the release that began that run did.
+    """
     passed = None if mechanism is None else spec_of_class(mechanism)
-    sources = Sources()
+    sources = Sources(earlier)
     path = sources.find("experiment", Given(os.fspath(experiment), ""), "")
     table = laid_over({}, sources.table(path))
     names_tiers = bool(table.get("tiers"))
@@ -109,6 +111,7 @@ def read_experiment(
         shipped=frozenset(sources.shipped),
         names=sources.names,
         policies=policies,
+        rules=earlier.rules if earlier else RULES,
         idle=tuple(idle_settings(base, points, scenarios)),
     )
     origins = {name: {one.source for one in flattened(tier).values()} for name, tier in table.get("tiers", {}).items()}
@@ -121,5 +124,5 @@ def _check_names(table: Table) -> None:
         for name, node in table.get(section, {}).items():
             if (other := first.setdefault(name.casefold(), name)) != name:
                 raise bad(node, f"{section}.{name}", f"there is no {section[:-1]} '{name}'. Did you mean '{other}'?")
-            if not _NAME.fullmatch(name):
+            if not NAME.fullmatch(name):
                 raise bad(node, f"{section}.{name}", "a name may have up to 64 letters, digits, spaces and _+- only.")

@@ -13,6 +13,7 @@ from marketsim.core.errors import InputError, suggest
 from marketsim.files.decoding import decode, unfenced
 from marketsim.files.saving import load
 from marketsim.spec import library
+from marketsim.spec.superseded import EarlierRun, supersedes
 
 S = TypeVar("S", bound=BaseModel)
 
@@ -144,7 +145,8 @@ def parse_toml(name: str, data: bytes) -> dict[str, Any]:
 class Sources:
     """Reads the files that an experiment names, each once, and keeps the copies that its run folder will freeze."""
 
-    def __init__(self) -> None:
+    def __init__(self, earlier: EarlierRun | None = None) -> None:
+        self.earlier = earlier
         self.files: dict[str, bytes] = {}  # by their path among the frozen inputs
         self.names: dict[str, str] = {}  # what the user calls each of them
         self.shipped: set[str] = set()
@@ -174,11 +176,21 @@ class Sources:
             inside = sorted(path.rglob("*.j2")) if path.is_dir() else [path]
             for file in inside:
                 frozen = kept if file == path else f"{kept}/{file.relative_to(path).as_posix()}"
-                self.files[frozen] = load(file)
-                self.names[frozen] = file.name if library.is_shipped(file) else str(file)
-                if library.INSTALLED and library.is_shipped(file):
-                    self.shipped.add(frozen)
+                if file != path and not file.resolve().is_relative_to(path.resolve()):
+                    raise InputError(f"{file} is a link that leads out of its folder. Put a copy in its place.")
+                self._keep_file(frozen, file)
         return self._kept[path]
+
+    def _keep_file(self, frozen: str, file: Path) -> None:
+        data, shipped, earlier = load(file), library.is_shipped(file), self.earlier
+        if earlier and shipped:
+            if frozen not in earlier.files and frozen.startswith("prompts/"):
+                return  # a template that is newer than the run
+            if frozen in earlier.files and supersedes(file, data, earlier.files[frozen]):
+                data = earlier.files[frozen]
+        self.files[frozen], self.names[frozen] = data, file.name if shipped else str(file)
+        if shipped and (frozen in earlier.shipped if earlier else library.INSTALLED):
+            self.shipped.add(frozen)
 
     def table(self, path: Path) -> Table:
         """A settings file."""

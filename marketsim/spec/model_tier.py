@@ -4,11 +4,18 @@ from ipaddress import ip_address
 from typing import Annotated, ClassVar, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, JsonValue, field_validator, model_validator
 
 from marketsim.spec.fields import Section
 
 Rate = Annotated[float, Field(ge=0, le=10**6)]
+
+_NOT_EXTRA = {
+    "model max_tokens max_output_tokens max_completion_tokens service_tier": "the tier has its own key for that",
+    "messages input system instructions stream background previous_response_id": "marketsim makes that part itself",
+    "fallbacks models route": "a fallback would mix two models in one tier",
+    "n best_of tools plugins speed": "the cap could not allow for what it costs",
+}
 
 
 class Price(Section):
@@ -23,9 +30,18 @@ class Price(Section):
 class ModelTier(Section):
     """A language model and how to call it. docs/models.md describes each key."""
 
-    # None of these changes a reply, so they are no part of an experiment's identity.
+    # None of these changes a reply that has been given, so they are no part of an experiment's identity.
     OPERATIONAL: ClassVar[frozenset[str]] = frozenset(
-        {"description", "api_key_env", "price", "concurrency", "timeout", "retry_for"}
+        {
+            "description",
+            "api_key_env",
+            "price",
+            "concurrency",
+            "timeout",
+            "retry_for",
+            "stop_if_unusable",
+            "on_overflow",
+        }
     )
 
     description: str = ""
@@ -38,9 +54,26 @@ class ModelTier(Section):
     effort: Annotated[str, Field(min_length=1)] | None = None
     temperature: Annotated[float, Field(ge=0, le=2)] | None = None
     reply_format: Literal["auto", "json_schema", "json_object", "text"] = "auto"
+    system_role: bool = True  # false folds the system prompt into the first message
+    thinking_summary: bool = False  # whether to ask for the vendor's summary of the model's thinking, and record it
+    service_tier: Annotated[str, Field(min_length=1)] | None = None
+    extra: dict[str, JsonValue] = Field(default_factory=dict)  # added to the request's body
     concurrency: Annotated[int, Field(ge=1, le=4096)] = 128  # the most calls in flight to this model
     timeout: Annotated[float, Field(gt=0, le=86_400)] = 180.0  # seconds to wait for one reply
     retry_for: Annotated[float, Field(ge=0, le=86_400)] = 60.0  # seconds of failure after which the run stops
+    stop_if_unusable: bool | None = None  # by default true, but not in a run that began under rules 1
+    on_overflow: Literal["stop", "shorten"] = "stop"
+
+    def __hash__(self) -> int:
+        return hash((self.provider, self.model, self.base_url))
+
+    @field_validator("extra")
+    @classmethod
+    def _only_additions(cls, extra: dict[str, JsonValue]) -> dict[str, JsonValue]:
+        for keys, why in _NOT_EXTRA.items():
+            if taken := [key for key in keys.split() if key in extra]:
+                raise ValueError(f"'{taken[0]}' cannot be set here: {why}")
+        return extra
 
     @field_validator("base_url")
     @classmethod
@@ -73,13 +106,20 @@ class ModelTier(Section):
             raise ValueError("a 'compatible' tier needs a base_url, such as http://127.0.0.1:8080/v1")
         if self.provider == "anthropic" and self.reply_format == "json_object":
             raise ValueError("Anthropic has no 'json_object' reply_format; use 'json_schema' or 'text'")
+        if self.provider == "anthropic" and self.service_tier not in (None, "auto", "standard_only"):
+            raise ValueError("Anthropic's service_tier is 'auto' or 'standard_only'")
         return self
 
     @property
     def on_loopback(self) -> bool:
         """Whether the tier's own `base_url` names this machine."""
-        host = urlsplit(self.base_url or "").hostname or ""
-        try:
-            return ip_address(host).is_loopback
-        except ValueError:
-            return host == "localhost"
+        return is_loopback(self.base_url or "")
+
+
+def is_loopback(url: str) -> bool:
+    """Whether an address is on this machine."""
+    host = urlsplit(url).hostname or ""
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

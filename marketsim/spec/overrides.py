@@ -7,9 +7,11 @@ from functools import reduce
 from typing import Any
 
 from marketsim.core.errors import InputError, suggest
-from marketsim.spec.layers import Table, bad, flattened, nested, wrap
+from marketsim.core.text import listed
+from marketsim.spec.layers import Table, bad, flattened, merged, nested, validated, wrap
+from marketsim.spec.model_tier import ModelTier
 from marketsim.spec.scenario import DEFAULT_TIER, SCENARIO_KEYS, laid_over, whole_tiers_first
-from marketsim.spec.study import Scenario
+from marketsim.spec.study import Scenario, Study
 from marketsim.spec.sweep import Choice
 
 _LIST_PART = re.compile(r""""(?:\\.|[^"\\])*"|'[^']*'|([^\s,\[\]{}"'][^,\[\]{}"']*)""")
@@ -114,3 +116,28 @@ def idle_settings(base: Table, points: Sequence[Sequence[Choice]], scenarios: Se
     for key in dict.fromkeys(".".join(key.split(".")[:2]) for key in keys):
         if all(key in reasons for reasons in idle):
             yield f"{key} has no effect: {idle[0][key]}."
+
+
+def with_operational(study: Study, overrides: Mapping[str, Any]) -> Study:
+    """A run's frozen study, with changes to those settings of its model tiers that are no part of its identity."""
+    changes: dict[str, Table] = {}
+    for key, value in overrides.items():
+        section, name, setting = [*key.split(".", 2), "", ""][:3]
+        if section != "tiers" or setting.partition(".")[0] not in ModelTier.OPERATIONAL:
+            raise InputError(
+                f"{key}: a run folder's settings are frozen, and cannot be overridden. Only population.encoding can, "
+                f"and a model tier's {listed(sorted(ModelTier.OPERATIONAL))}. For any other change, run the "
+                "experiment into a new --out, with --reuse and this folder."
+            )
+        models = {tier.model for own, tier in study.model_tiers() if own == name}
+        if not models:
+            raise InputError(f"{key}: the run has no model tier '{name}'. {suggest(name, dict(study.model_tiers()))}")
+        if len(models) > 1 and setting.startswith(("price", "api_key_env")):
+            raise InputError(f"{key}: '{name}' is several models in this run. Change the experiment, and run that.")
+        changes[name] = merged(changes.get(name, {}), nested(setting, wrap(value, "--set")))
+
+    def changed(name: str, tier: ModelTier) -> ModelTier:
+        table = merged(wrap(tier.model_dump(exclude_none=True), "--set"), changes.get(name, {}))
+        return validated(ModelTier, table, f"tiers.{name}")
+
+    return study.with_models(changed) if changes else study

@@ -1,7 +1,8 @@
 """A study: an experiment with every setting resolved and every file read. It is all that a run needs."""
 
 import json
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from typing import Any, Generic, NamedTuple
@@ -14,7 +15,12 @@ from marketsim.files.decoding import decode
 from marketsim.spec.market import MarketSettings, settings_of
 from marketsim.spec.model_tier import ModelTier
 from marketsim.spec.population import Population
-from marketsim.spec.tiers import Tier, thaw_tier, with_members
+from marketsim.spec.tiers import RouterTier, Tier, thaw_tier, with_members
+
+# Which defaults and rules a study follows. A run keeps those with which it began, when it is resumed or replayed.
+# Under 1, a reply opens with `reasoning`, a declined request is corrected and sent again, and sweep points share none.
+RULES = 2
+NAME = re.compile(r"\w[\w +-]{0,63}")  # of an arm or a tier, which can be part of a file's name
 
 S = TypeVar("S", bound=MarketSettings, default=MarketSettings, covariant=True)
 
@@ -58,6 +64,8 @@ class Study:
     names: Mapping[str, str] = field(default_factory=dict)  # what the user calls them
     policies: Mapping[str, Any] = field(default_factory=dict)  # passed in from Python, by CustomTier.name
     idle: tuple[str, ...] = ()  # a note for each overridden or swept setting that has no effect
+    rules: int = RULES
+    from_folder: bool = False  # whether it was thawed from a run folder, and not read from an experiment
 
     def mechanism(self, scenario: Scenario) -> MechanismSpec:
         """A scenario's mechanism."""
@@ -67,6 +75,19 @@ class Study:
         """The same study, with this `population.encoding` in every scenario."""
         update = {"encoding": encoding}
         scenarios = (one._replace(population=one.population.model_copy(update=update)) for one in self.scenarios)
+        return replace(self, scenarios=tuple(scenarios))
+
+    def with_models(self, change: Callable[[str, ModelTier], ModelTier]) -> "Study":
+        """The same study, after a change to each language-model tier, routers' members included."""
+
+        def changed(name: str, tier: Tier) -> Tier:
+            if isinstance(tier, RouterTier):
+                return tier.model_copy(
+                    update={"members": {own: changed(own, one) for own, one in tier.members.items()}}
+                )
+            return change(name, tier) if isinstance(tier, ModelTier) else tier
+
+        scenarios = (one._replace(tiers={n: changed(n, t) for n, t in one.tiers.items()}) for one in self.scenarios)
         return replace(self, scenarios=tuple(scenarios))
 
     def runs_own_code(self) -> bool:
@@ -91,6 +112,7 @@ class Study:
         """Everything but the files' contents, as JSON."""
         return {
             "name": self.name,
+            "rules": self.rules,
             "description": self.description,
             "seed": self.seed,
             "replicates": self.replicates,
@@ -125,7 +147,13 @@ class Study:
         )
         about = {key: frozen[key] for key in ("name", "description", "seed", "replicates", "primary")}
         return cls(
-            **about, scenarios=scenarios, files=files, mechanisms=mechanisms, shipped=frozenset(frozen["shipped"])
+            **about,
+            scenarios=scenarios,
+            files=files,
+            mechanisms=mechanisms,
+            shipped=frozenset(frozen["shipped"]),
+            rules=frozen.get("rules", 1),
+            from_folder=True,
         )
 
 
@@ -142,6 +170,8 @@ def identity_of(frozen: Mapping[str, Any]) -> dict[str, Any]:
     frozen copies. In a checkout people edit those files, so their contents count.
     """
     identity = {key: frozen[key] for key in ("seed", "replicates", "primary")}
+    if frozen.get("rules", 1) > 1:
+        identity["the release of marketsim"] = frozen["rules"]
     for scenario in frozen["scenarios"]:
         where = f"arm {scenario['arm']}" + (f", point {scenario['point']}" if scenario["swept"] else "")
         identity |= {f"{key} ({where})": value for key, value in _settings(scenario)}
@@ -153,10 +183,14 @@ def identity_of(frozen: Mapping[str, Any]) -> dict[str, Any]:
     return identity
 
 
+# Tier settings that format 1 lacked. They count only where they are set.
+_UNSET = [("system_role", True), ("thinking_summary", False), ("service_tier", None)]
+
+
 def _settings(table: Mapping[str, Any], prefix: str = "") -> list[tuple[str, Any]]:
     ignored = ModelTier.OPERATIONAL if "provider" in table else {"description", "fit"} if "policy" in table else set()
     flat = []
     for key, value in table.items():
-        if key not in ignored:
+        if key not in ignored and (key, value) not in _UNSET:
             flat += _settings(value, f"{prefix}{key}.") if isinstance(value, Mapping) else [(prefix + key, value)]
     return flat

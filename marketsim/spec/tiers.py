@@ -85,7 +85,7 @@ def load_tier(reference: str, source: str = "--tier") -> Tier:
 def resolve_tiers(tables: Table, sources: Sources) -> dict[str, Tier]:
     """The tiers of an experiment's [tiers] table, in order."""
     expanded = {name: _expanded(table, f"tiers.{name}", sources) for name, table in tables.items()}
-    tiers = {name: _tier(table, f"tiers.{name}") for name, table in expanded.items()}
+    tiers = {name: _tier(table, f"tiers.{name}", sources) for name, table in expanded.items()}
     return {
         name: _routed(tier, expanded[name], f"tiers.{name}", tiers, sources) if isinstance(tier, RouterTier) else tier
         for name, tier in tiers.items()
@@ -107,9 +107,12 @@ def _expanded(table: Table | Given, key: str, sources: Sources) -> Table:
     return sources.used("tier", table, key)
 
 
-def _tier(table: Table, key: str) -> Tier:
+def _tier(table: Table, key: str, sources: Sources) -> Tier:
     if "provider" in table or "model" in table:
-        return validated(ModelTier, table, key)
+        tier = validated(ModelTier, table, key)
+        if tier.provider == "anthropic" and tier.temperature is not None and sources.earlier is None:
+            raise bad(table["temperature"], f"{key}.temperature", "Anthropic's API has no temperature. Remove it.")
+        return tier
     policy = str(plain(table.get("policy", Given("scripted", ""))))
     choices = [kind for kind in _POLICIES if kind != "custom"]  # that one is made only for a policy from Python
     if policy not in choices and (policy != "custom" or table["policy"].source != "--tier"):
@@ -125,7 +128,7 @@ def _routed(router: RouterTier, table: Table, key: str, tiers: Mapping[str, Tier
     for side, name in (("strong", router.strong), ("weak", router.weak)):
         member = tiers.get(name)
         if member is None or isinstance(member, RouterTier):
-            member = _tier(_expanded({"use": table[side]}, f"{key}.{side}", sources), f"{key}.{side}")
+            member = _tier(_expanded({"use": table[side]}, f"{key}.{side}", sources), f"{key}.{side}", sources)
         if isinstance(member, RouterTier):
             raise bad(table[side], f"{key}.{side}", "a router cannot send turns to another router.")
         members[name] = member

@@ -4,8 +4,8 @@ import json
 import os
 import platform
 import shutil
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from hashlib import sha256
 from importlib import metadata
@@ -19,9 +19,11 @@ from marketsim.core.errors import InputError
 from marketsim.files.saving import DRAFT, atomic_path, write_atomically
 from marketsim.spec.study import Study, identity_of
 from marketsim.spec.tiers import policy_of, with_members
-from marketsim.store.tables import SCHEMAS, swept_column
+from marketsim.store.parts import Parts
+from marketsim.store.records import FrozenStudy, Manifest, checking, read_json
+from marketsim.store.tables import SCHEMAS, read_through, scan_file, swept_column
 
-FORMAT = 1
+FORMAT = 2
 _PACKAGES = ("marketsim", "simpy", "mesa", "numpy", "scipy", "polars", "openai", "anthropic", "genai-prices")
 _LOCK = ".lock"
 
@@ -38,7 +40,8 @@ class RunFolder:
         self.journal = self.path / "journal.sqlite"
         self._manifest = self.path / "manifest.json"
         self._inputs = self.path / "inputs"
-        self._parts = self.path / "parts"  # of an unfinished run: a folder of tables for each batch of markets
+        self.parts = Parts(self.path / "parts")
+        self._study = self._inputs / "study.json"
 
     def exists(self) -> bool:
         """Whether a run has begun here."""
@@ -48,11 +51,13 @@ class RunFolder:
         """The manifest, of a format that this version can read."""
         if not self.exists():
             raise InputError(f"{self.path} is not a run folder: it has no manifest.json.")
-        manifest = self._read_json(self._manifest)
+        manifest = read_json(self._manifest)
         if not isinstance(manifest.get("format"), int):
             raise InputError(f"{self.path} is not a run folder: its manifest.json is not marketsim's.")
         if manifest["format"] > FORMAT:
             raise InputError(f"{self.path} has format {manifest['format']}, which needs a newer marketsim.")
+        with checking(self._manifest):
+            Manifest.model_validate(manifest)
         return manifest
 
     def finished(self) -> bool:
@@ -60,13 +65,24 @@ class RunFolder:
         return self.exists() and self.manifest()["status"] == "finished"
 
     def frozen(self) -> dict[str, Any]:
-        """The resolved settings with which the run began."""
-        return self._read_json(self._inputs / "study.json")
+        """The run's resolved settings. No name in them leads out of the folder."""
+        frozen = read_json(self._study)
+        with checking(self._study):
+            FrozenStudy.model_validate(frozen)
+            for scenario in frozen["scenarios"]:
+                paths = (scenario["population"][key] for key in ("styles", "catalogue", "people", "matches"))
+                if missing := {path for path in paths if path} - set(frozen["files"]) or {"mechanism"} - set(
+                    scenario["market"]
+                ):
+                    raise KeyError(min(missing))
+        return frozen
 
     def files(self) -> dict[str, bytes]:
         """The frozen input files, as they were when the run began."""
         files = {}
         for name, digest in self.frozen()["files"].items():
+            if name.startswith("prompts/"):
+                self._refuse_link(self._inputs / name)
             try:
                 files[name] = (self._inputs / name).read_bytes()
             except OSError as error:
@@ -78,7 +94,8 @@ class RunFolder:
     def study(self) -> Study:
         """The study, from the frozen inputs alone."""
         self.manifest()
-        return Study.thaw(self.frozen(), self.files())
+        with checking(self._study):
+            return Study.thaw(self.frozen(), self.files())
 
     def holds(self, study: Study) -> bool:
         """Whether this study has begun here. Refuses a folder that holds another experiment, or anything else.
@@ -90,28 +107,34 @@ class RunFolder:
             if unused and any(not entry.name.startswith(".") for entry in self.path.glob("*")):
                 raise InputError(f"{self.path} has files in it and is not a run folder. Choose another --out.")
             return False
-        false_start = self.manifest().get("false_start")
-        theirs, ours = self._identity(), json.loads(json.dumps(study.identity()))
-        theirs |= {key: value for key, value in ours.items() if key.startswith("population.encoding ")}
-        differing = [key for key in {**ours, **theirs} if ours.get(key) != theirs.get(key)]
-        if differing and not false_start:
+        differing = self.differences(study)
+        if differing and not self.manifest().get("false_start"):
             more = f" and {len(differing) - 3} more" if len(differing) > 3 else ""
+            reuse = f", with --reuse {self.path} so that no reply is paid for again" if self.journal.exists() else ""
             raise InputError(
                 f"{self.path} holds a different experiment: it differs in {'; '.join(differing[:3])}{more}. "
-                "Choose another --out, or pass the folder itself as the experiment to go on with it as it began."
+                f"Choose another --out{reuse}. "
+                "Or pass the folder itself as the experiment, to go on with it as it began."
             )
         return not differing
+
+    def differences(self, study: Study) -> list[str]:
+        """The parts of its identity in which a study is not the one that began here."""
+        theirs, ours = self._identity(), json.loads(json.dumps(study.identity()))
+        theirs |= {key: value for key, value in ours.items() if key.startswith("population.encoding ")}
+        return [key for key in {**ours, **theirs} if ours.get(key) != theirs.get(key)]
 
     def _identity(self) -> dict[str, Any]:
         """Thawing gives a setting that is newer than the run its default, so an upgrade need not orphan the run."""
         frozen = self.frozen()
-        with suppress(ValueError):  # a mechanism passed in from Python cannot be thawed
+        if not any("." in one["market"]["mechanism"] for one in frozen["scenarios"]):  # else it cannot be thawed
             frozen = json.loads(json.dumps(self.study().frozen()))
         return identity_of(frozen)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Be the only process that writes here. The lock dies with its process, however that ends."""
+        self.refuse_links()
         lock = FileLock(self.path / _LOCK, blocking=False)
         try:
             self.path.mkdir(parents=True, exist_ok=True)
@@ -125,14 +148,31 @@ class RunFolder:
         finally:
             lock.release()
 
+    def refuse_links(self) -> None:
+        """Raise InputError if writing here could write elsewhere. A file that is only ever replaced is safe."""
+        for path in (*self.path.glob("journal.sqlite*"), self.path / _LOCK):
+            self._refuse_link(path)
+        for folder, subfolders, _ in os.walk(self.path):
+            for name in subfolders:
+                self._refuse_link(Path(folder, name))
+
+    def _refuse_link(self, path: Path) -> None:
+        if not path.resolve().is_relative_to(self.path.resolve()):
+            raise InputError(f"{path} is a link that leads out of the run folder. Put a copy in its place.")
+
+    def check_tables(self) -> None:
+        """Read every table through, and raise InputError for the first that is damaged."""
+        for file in (*sorted(self.path.glob("*.parquet")), *self.parts.files()):
+            read_through(file)
+
     def begin(self, study: Study, markets: int) -> None:
         """Freeze the inputs, and then write the manifest. What a false start left goes first."""
         self._manifest.unlink(missing_ok=True)
-        for stale in (self._parts, self._inputs):
+        for stale in (self.parts.path, self._inputs):
             shutil.rmtree(stale, ignore_errors=True)
         for name, data in study.files.items():
             write_atomically(self._inputs / name, data)
-        write_atomically(self._inputs / "study.json", _json(study.frozen()))
+        write_atomically(self._study, _json(study.frozen()))
         tiers: dict[str, list[dict[str, Any]]] = {}
         for name, tier in (pair for scenario in study.scenarios for pair in with_members(scenario.tiers)):
             about = {"policy": policy_of(tier), **tier.model_dump(include={"provider", "model", "description"})}
@@ -163,24 +203,19 @@ class RunFolder:
             if scenario.population.encoding:
                 ours["population"]["encoding"] = scenario.population.encoding
         if frozen != self.frozen():
-            write_atomically(self._inputs / "study.json", _json(frozen))
+            write_atomically(self._study, _json(frozen))
+
+    def record_tiers(self, study: Study) -> None:
+        """Keep the latest value of each tier setting that is no part of the identity."""
+        frozen = self.frozen()
+        for ours, scenario in zip(frozen["scenarios"], study.scenarios, strict=True):
+            ours["tiers"] = scenario.frozen()["tiers"]
+        if frozen != self.frozen():
+            write_atomically(self._study, _json(frozen))
 
     def update(self, **entries: Any) -> None:
         """Change the manifest."""
         write_atomically(self._manifest, _json(self.manifest() | entries))
-
-    def saved(self) -> set[int]:
-        """The markets of an unfinished run that are on the disk."""
-        spans = (map(int, part.name.split("-")) for part in self._part_folders())
-        return {market for first, last in spans for market in range(first, last + 1)}
-
-    def save(self, tables: Mapping[str, pl.DataFrame]) -> None:
-        """Save the tables of some consecutive markets, all together or not at all."""
-        markets = tables["markets"]["market"]
-        with atomic_path(self._parts / f"{markets[0]:07}-{markets[-1]:07}") as draft:
-            draft.mkdir()
-            for name, table in tables.items():
-                table.write_parquet(draft / f"{name}.parquet", compression="lz4", statistics=False)
 
     def gather(self) -> None:
         """Join the parts into one file for each table. What an earlier attempt left goes first, to make room."""
@@ -188,45 +223,26 @@ class RunFolder:
             stale.unlink(missing_ok=True)
         for name in self.table_names():
             with atomic_path(self.path / f"{name}.parquet") as draft:
-                self._scan_parts(name).sink_parquet(draft, row_group_size=100_000)
+                self.parts.scan(name).sink_parquet(draft, row_group_size=100_000)
 
     def finish(self) -> None:
         """Mark a gathered run as finished, and only then drop its parts."""
         self.update(status="finished", finished=datetime.now(UTC).isoformat(timespec="seconds"))
-        shutil.rmtree(self._parts, ignore_errors=True)
+        self.parts.remove()
 
     def table_names(self) -> list[str]:
         """The standard tables, and any others that this run has."""
-        files = [*self.path.glob("*.parquet"), *self._parts.glob("[0-9]*/*.parquet")]
+        files = [*self.path.glob("*.parquet"), *self.parts.files()]
         return list(dict.fromkeys([*SCHEMAS, *sorted(file.stem for file in files)]))
 
     def scan(self, name: str) -> pl.LazyFrame:
         """One table: of a finished run all of it, and of another what has been saved."""
         file = self.path / f"{name}.parquet"
         if file.exists():
-            return pl.scan_parquet(file, glob=False)
+            return scan_file(file)
         if name in SCHEMAS and self.finished():
             raise InputError(f"{file} is missing: the run folder is incomplete.")
-        return self._scan_parts(name)
-
-    def _scan_parts(self, name: str) -> pl.LazyFrame:
-        files = [file for part in self._part_folders() if (file := part / f"{name}.parquet").exists()]
-        if not files:
-            return pl.LazyFrame(schema=SCHEMAS.get(name, {"market": pl.Int64}))
-        if name in SCHEMAS and name != "negotiations":
-            return pl.scan_parquet(files, glob=False)
-        return pl.concat([pl.scan_parquet(file, glob=False) for file in files], how="diagonal")
-
-    def _part_folders(self) -> list[Path]:
-        return sorted(self._parts.glob("[0-9]*"))
-
-    @staticmethod
-    def _read_json(path: Path) -> dict[str, Any]:
-        try:
-            content = json.loads(path.read_bytes())
-        except (OSError, ValueError) as error:
-            raise InputError(f"cannot read {path}: {error}") from error
-        return content if isinstance(content, dict) else {}
+        return self.parts.scan(name)
 
 
 def _versions() -> dict[str, str]:

@@ -4,8 +4,10 @@ from decimal import Decimal
 
 import polars as pl
 
+from marketsim.core.errors import InputError
 from marketsim.files.saving import write_atomically
 from marketsim.files.spreadsheet import spreadsheet_csv
+from marketsim.spec.study import NAME
 from marketsim.store.folder import RunFolder
 
 
@@ -20,6 +22,8 @@ def write_settlement(folder: RunFolder) -> None:
     agents = folder.scan("agents").filter(settles).collect()
     several = markets.select("arm", "replicate").is_duplicated().any()
     for market, arm, replicate in markets.select("market", "arm", "replicate").iter_rows():
+        if not NAME.fullmatch(arm):
+            raise InputError(f"{folder.path} is damaged: its markets have the arm {arm!r}, which is not a name.")
         stem = f"{arm}-replicate-{replicate}" + (f"-market-{market}" if several else "")
         own = deals.filter(market=market)
         write_atomically(folder.path / "settlement" / f"{stem}-handovers.csv", _handovers(own))

@@ -3,11 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cache
+from pathlib import Path
 from types import NoneType
 from typing import Any, Protocol, get_args, get_type_hints
 
 import polars as pl
 
+from marketsim.core.errors import InputError
 from marketsim.core.text import valid_text
 from marketsim.engine.observer import Observer
 
@@ -92,6 +94,11 @@ SCHEMAS: Mapping[str, Schema] = {
         output_tokens=_INT,
         reasoning_tokens=_INT,
         cost_usd=_FLOAT,
+        spent_usd=_FLOAT,
+        reused=_FLAG,
+        category=_TEXT,
+        detail=_TEXT,
+        thinking=_TEXT,
     ),
     "judgements": _columns(seq=_INT, agent=_TEXT, kind=_TEXT, quote=_TEXT, tier=_TEXT, model=_TEXT),
     # The two-party mechanisms add their own columns.
@@ -143,3 +150,31 @@ def _frame(schema: Schema, rows: list[tuple[Any, ...]]) -> pl.DataFrame:
 def swept_column(key: str) -> str:
     """The column of `markets` that holds a swept key: the key itself, unless `markets` already has that column."""
     return f"{key}.use" if key in SCHEMAS["markets"] else key
+
+
+def scan_file(path: Path) -> pl.LazyFrame:
+    """One Parquet file of any format version, with today's columns. Raises InputError if it is cut short."""
+    try:
+        table = pl.scan_parquet(path, glob=False)
+        columns = table.collect_schema()
+    except (pl.exceptions.PolarsError, OSError) as error:
+        raise damaged(path, error) from None
+    if path.stem != "calls" or "spent_usd" in columns:
+        return table
+    unknown = dict.fromkeys(("category", "detail", "thinking"), pl.lit(None, _TEXT))
+    return table.with_columns(spent_usd="cost_usd", reused=False, **unknown)  # format 1 paid for every reply
+
+
+def read_through(path: Path) -> None:
+    """Raise InputError unless all of a Parquet file can be read."""
+    try:
+        for _ in scan_file(path).collect_batches():
+            pass
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        raise damaged(path, error) from None
+
+
+def damaged(path: Path, error: object) -> InputError:
+    """The error for a table that cannot be read."""
+    cure = "Resuming the run plays it again" if path.parent.parent.name == "parts" else "`marketsim replay` rebuilds it"
+    return InputError(f"{path} is damaged: {str(error).partition(chr(10))[0].rstrip('.')}. {cure}.")

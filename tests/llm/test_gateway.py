@@ -65,7 +65,7 @@ def test_cached_and_reasoning_tokens_are_counted_alike(server, journal, provider
     server.reply = lambda call: Answer("hi", "complete", "snapshot-7", 900, 50, cached_tokens=600, reasoning_tokens=30)
     price = {"input": 2.0, "output": 10.0, "cached_input": 0.5}
     [reply] = ask(journal, server.tier(provider, price=price), max_cost=1)
-    assert reply == ("hi", "complete", "snapshot-7", Usage(900, 50, 600, 0, 30))
+    assert reply[:4] == ("hi", "complete", "snapshot-7", Usage(900, 50, 600, 0, 30))
     assert spent(journal) == (300 * 2 + 600 * 0.5 + 50 * 10) / 1e6
     [call] = server.calls
     assert (call.system, call.messages, call.max_tokens) == ("Be brief.", [("user", "q0")], 4096)

@@ -7,9 +7,10 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from marketsim import Action, Decision
+from marketsim.core.event_loop import run_to_end
 from marketsim.core.person import fits
 from marketsim.people.markets import cast_of, markets_of
-from marketsim.runner.play import play, run_to_end
+from marketsim.runner.play import play
 from marketsim.runner.request import load_study
 from marketsim.store.tables import frames
 

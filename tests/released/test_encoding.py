@@ -83,6 +83,7 @@ def test_any_other_override_is_refused(command, sets, cause, capsys):
 def test_naming_the_encoding_after_a_wrong_guess_starts_a_new_folder():
     shutil.rmtree(RUN)
     assert cli("run", "swap.toml") == 0
+    [guessed] = Path("runs").iterdir()
     assert cli("run", "swap.toml", NAMED) == 0
-    [corrected] = set(Path("runs").iterdir()) - {Path(RUN)}
+    [corrected] = set(Path("runs").iterdir()) - {guessed}
     assert_as_released(corrected)

@@ -117,7 +117,7 @@ def test_an_executor_that_breaks_between_batches_loses_none_that_finished(tmp_pa
 
     with Breaks(1) as executor, pytest.raises(marketsim.RunStoppedError, match="gone"):
         run(tmp_path, executor=executor)
-    assert RunFolder(tmp_path).saved() == {1, 2, 3}
+    assert RunFolder(tmp_path).parts.markets() == {1, 2, 3}
 
 
 def test_a_policys_own_error_is_not_blamed_on_the_disk(tmp_path):
@@ -182,7 +182,7 @@ def test_a_stopped_pool_leaves_no_worker_and_no_traceback(tmp_path, saved, stop,
     try:
         until(lambda: sum("popen_loky" in " ".join(child.cmdline()) for child in running.children()) == 2)
         time.sleep(0.1)  # the workers are now importing
-        until(lambda: not saved or RunFolder(tmp_path / "run").saved())
+        until(lambda: not saved or RunFolder(tmp_path / "run").parts.markets())
         children = running.children()
         if stop == signal.SIGINT:
             os.killpg(running.pid, stop)  # as a terminal does
@@ -257,7 +257,7 @@ def test_a_cluster_gives_the_same_tables_though_a_worker_and_then_the_scheduler_
     assert command("lost-worker", f"--scheduler={address}", killing=worker) == 0
     assert command("lost-scheduler", f"--scheduler={address}", killing=scheduler) == 3
     assert "Traceback" not in caplog.text
-    assert 0 < len(RunFolder("lost-scheduler").saved()) < 16
+    assert 0 < len(RunFolder("lost-scheduler").parts.markets()) < 16
     assert command("lost-scheduler", "--workers=1") == 0
     for out in ("two", "cluster", "lost-worker", "lost-scheduler"):
         assert_equal(marketsim.load("one"), marketsim.load(out))

@@ -26,7 +26,7 @@ from marketsim.runner.estimate import estimate
 from marketsim.runner.request import load_study
 from marketsim.runner.run import Options, run_study
 from marketsim.spec.library import shipped
-from marketsim.store.folder import RunFolder
+from marketsim.store.parts import Parts
 
 PRICE = {"input": 2.0, "output": 10.0}
 SECRET = "sk-secret-0123456789"
@@ -133,7 +133,7 @@ def test_failures_and_the_order_of_replies_change_nothing(run, server, clean):
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
-@pytest.mark.parametrize("ending", ["SIGKILL", "SIGINT"])
+@pytest.mark.parametrize("ending", ["SIGKILL", "SIGINT", "SIGTERM", "SIGHUP"])
 def test_a_killed_run_resumes_and_pays_only_for_what_was_in_flight(command, server, clean, out, capsys, ending):
     server.latency = lambda call: (600 if ending == "SIGKILL" else 0.5) if call.number >= 15 else 0
     with subprocess.Popen([sys.executable, "-m", "marketsim", *command], stderr=subprocess.PIPE, text=True) as process:
@@ -143,7 +143,7 @@ def test_a_killed_run_resumes_and_pays_only_for_what_was_in_flight(command, serv
             assert "another process is writing" in cli(capsys, *command)[1]
         process.send_signal(getattr(signal, ending))
         said = process.communicate()[1]
-    if ending == "SIGINT":
+    if ending != "SIGKILL":
         assert (process.returncode, "same command" in said, "Traceback" in said) == (3, True, False)
     server.latency = 0
     assert cli(capsys, *command)[0] == 0
@@ -180,7 +180,8 @@ def test_a_replay_onto_a_full_disk_does_not_blame_the_original(clean, out, capsy
 
 def test_a_run_killed_after_its_last_market_still_ends_with_a_journal_of_one_file(run, out, tmp_path, monkeypatch):
     def killed(journal):
-        shutil.copytree(out, tmp_path / "killed")
+        if not (tmp_path / "killed").exists():
+            shutil.copytree(out, tmp_path / "killed")
         close(journal)
 
     close = Journal.close
@@ -212,7 +213,7 @@ def test_an_unreadable_reply_gets_one_retry_and_then_forfeits(command, server, o
         return "I ask forty dollars." if call.provider == "openai" and len(call.messages) == 1 else trade(call)
 
     server.reply = reply
-    code, said = cli(capsys, *command)
+    code, said = cli(capsys, *command, "--set=tiers.first.stop_if_unusable=false")
     results = marketsim.load(out)
     forfeits = results.events.filter(kind="forfeited").join(results.agents, on="agent")
     assert (code, forfeits.height, set(forfeits["tier"])) == (0, 2 * 6, {"first"})
@@ -226,7 +227,7 @@ def test_an_unreadable_reply_gets_one_retry_and_then_forfeits(command, server, o
 
 def test_the_summary_says_when_a_provider_declined_to_answer(command, server, capsys):
     server.reply = lambda call: Answer("", "refused") if call.provider == "anthropic" else trade(call)
-    assert "24 of first's calls were declined" in cli(capsys, *command)[1]
+    assert "12 of first's calls were declined" in cli(capsys, *command)[1]
 
 
 def test_the_summary_gives_the_spend_and_a_change_of_model(command, server, capsys):
@@ -308,10 +309,10 @@ def test_calls_from_all_arms_and_replicates_are_in_flight_together(server, out):
 
 
 def test_many_tiny_markets_are_saved_in_few_parts_whatever_order_they_close_in(server, out, monkeypatch):
-    rng, saves, save = random.Random(2), [], RunFolder.save
+    rng, saves, save = random.Random(2), [], Parts.save
     server.reply = lambda call: {"actions": [{"type": "walk"}]}
     monkeypatch.setattr("marketsim.runner.paid._SAVE_SECONDS", 0)
-    monkeypatch.setattr(RunFolder, "save", lambda folder, tables: saves.append(save(folder, tables)))
+    monkeypatch.setattr(Parts, "save", lambda folder, tables: saves.append(save(folder, tables)))
     server.latency = lambda call: 0.5 if call.number == 1 else rng.random() / 20
     results = marketsim.run("haggle", out=out, replicates=40, tiers={"seller": server.tier()}, report=False)
     assert results.calls["market"].to_list() == results.markets["market"].to_list() == list(range(1, 41))

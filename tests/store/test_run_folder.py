@@ -10,6 +10,7 @@ import pytest
 
 import marketsim
 from marketsim.cli import main
+from marketsim.store.parts import Parts
 
 SMALL = {"population.size": 10, "market.rounds": 10, "market.fee": 0.05}
 
@@ -67,17 +68,16 @@ def test_a_newer_format_is_refused(results, tmp_path):
 
 def test_a_stopped_run_opens_with_its_whole_replicates_and_resumes(results, tmp_path, monkeypatch):
     from marketsim.runner import plan
-    from marketsim.store import folder
 
     def fail_after_six(self, tables):
-        if len(self.saved()) == 6:
+        if len(self.markets()) == 6:
             raise OSError(28, "No space left on device")
         save(self, tables)
 
-    save = folder.RunFolder.save
+    save = Parts.save
     with monkeypatch.context() as patch:
         patch.setattr(plan, "BATCH_TURNS", 1)
-        patch.setattr(folder.RunFolder, "save", fail_after_six)
+        patch.setattr(Parts, "save", fail_after_six)
         with pytest.raises(marketsim.RunStoppedError, match="No space left"):
             run(tmp_path)
     assert marketsim.load(tmp_path).deals.equals(results.deals.filter(pl.col("market") <= 4))
@@ -98,8 +98,8 @@ def test_a_join_that_was_killed_leaves_nothing_in_the_way_of_the_next(results, t
         patch.setattr(RunFolder, "finish", lambda folder: None)
         run(tmp_path)
     (tmp_path / ".events.parquet.123.part").write_text("half a table")
-    found, scan = [], RunFolder._scan_parts
-    monkeypatch.setattr(RunFolder, "_scan_parts", look_and_scan)
+    found, scan = [], Parts.scan
+    monkeypatch.setattr(Parts, "scan", look_and_scan)
     assert run(tmp_path).events.equals(results.events)
     assert found[0] == []
 

@@ -97,7 +97,11 @@ def _scenarios(results: RunAnalysis, frozen: Mapping[str, Any]) -> dict[str, Any
 
 
 def _seed_and_replicates(results: RunAnalysis) -> dict[str, Any]:
-    return {"seed": results.manifest["seed"], "replicates": results.markets["replicate"].n_unique()}
+    return {
+        "seed": results.manifest["seed"],
+        "replicates": results.markets["replicate"].n_unique(),
+        "rules": RunFolder(results.path).frozen().get("rules", 1),
+    }
 
 
 def _headcount(results: RunAnalysis) -> str:

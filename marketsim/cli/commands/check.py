@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from marketsim.cli.arguments import Experiment, Replicates, Seed, Sets, Tiers, requested
 from marketsim.cli.terminal import say
+from marketsim.core.errors import InputError
 
 if TYPE_CHECKING:
     from marketsim.core.person import Person
@@ -19,8 +20,7 @@ def command(
 ) -> None:
     """Validate an experiment and its files, and warn of a market that cannot trade. Makes no call."""
     study, _ = requested(experiment, seed, replicates, sets, tiers)
-    if study.model_tiers():
-        _check_models(study)
+    warnings = _check_models(study) if study.model_tiers() else []
 
     from marketsim.people.design import OpenMarket, design_of
     from marketsim.people.markets import Market, cast_of, markets_of
@@ -32,7 +32,7 @@ def command(
         firsts.setdefault((scenario.population, scenario.market.mechanism), market)
     chosen = list(firsts.values())
     chosen = list({m.id: m for m in (*chosen[:: len(chosen) // _MOST_POPULATIONS + 1], chosen[-1])}.values())
-    warnings = list(_settlement_warnings(study))
+    warnings += _settlement_warnings(study)
     for market in chosen:
         scenario, people = study.scenarios[market.scenario], cast_of(study, market).people
         if isinstance(design_of(study.mechanism(scenario)), OpenMarket):
@@ -46,13 +46,23 @@ def command(
     say(f"{study.name} is valid. Markets: {len(markets):,}. Warnings: {len(set(warnings))}.")
 
 
-def _check_models(study: "Study") -> None:
+def _check_models(study: "Study") -> list[str]:
+    """Say where each key goes, even if one is missing, and return the warnings."""
     from marketsim.llm.gateway import check_tiers
-    from marketsim.llm.prompts import Prompts
+    from marketsim.llm.keys import announce_keys
+    from marketsim.runner.models import prompt_sets, prompt_warnings
 
-    for scenario in {scenario.prompts: scenario for scenario in study.scenarios}.values():
-        Prompts(study.prompts(scenario)).check()
-    check_tiers([tier for _, tier in study.model_tiers()], max_cost=0)  # a cap belongs to a run, not to its files
+    tiers = [tier for _, tier in study.model_tiers()]
+    warnings: list[str] = []
+    announce_keys(tiers, say, warnings.append)
+    try:
+        prompt_sets(study)
+        check_tiers(tiers, max_cost=0)  # a cap belongs to a run, not to its files
+    except InputError:
+        for warning in warnings:
+            say(f"Warning: {warning}")
+        raise
+    return [*warnings, *prompt_warnings(study)]
 
 
 def _settlement_warnings(study: "Study") -> Iterator[str]:

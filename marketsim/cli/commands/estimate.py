@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from marketsim.cli.arguments import Experiment, Replicates, Seed, Sets, Tiers, requested
+from marketsim.cli.arguments import Experiment, Replicates, Reuse, Seed, Sets, Tiers, requested
+from marketsim.cli.terminal import warn
 
 
 def command(
@@ -15,6 +16,10 @@ def command(
     sets: Sets = None,
     tiers: Tiers = None,
     max_cost: Annotated[float | None, typer.Option(metavar="USD", help="Say how far this cap would go.")] = None,
+    reuse: Reuse = None,
+    pilot: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="An earlier run from which to measure calls and tokens.")
+    ] = None,
     # Taken so that a `run` command works here as it stands.
     out: Annotated[Path | None, typer.Option(hidden=True)] = None,
     workers: Annotated[int | None, typer.Option(hidden=True)] = None,
@@ -22,15 +27,22 @@ def command(
     no_report: Annotated[bool, typer.Option("--no-report", hidden=True)] = False,
 ) -> None:
     """Estimate a run's calls, tokens and dollars. It makes no call, and needs no key."""
-    study, _ = requested(experiment, seed, replicates, sets, tiers)
+    study, _ = requested(experiment, seed, replicates, sets, tiers, out)
 
     from marketsim.cli.estimate_summary import estimate_lines
     from marketsim.llm.prices import tariff_of
     from marketsim.llm.spending import cap_of
     from marketsim.runner.estimate import estimate
     from marketsim.runner.models import models_called
+    from marketsim.runner.pilot import Pilot
+    from marketsim.runner.rehearsal import ReuseRehearsal
+    from marketsim.runner.reuse import reusable_replies
 
     cap = cap_of(max_cost)
     for tier in models_called(study):
         tariff_of(tier)  # an unknown price is refused before the rehearsal
-    print("\n".join(estimate_lines(study, estimate(study), cap)))
+    recorded = ReuseRehearsal(study, reusable_replies(study, reuse, warn)) if reuse else None
+    if recorded:
+        recorded.play(recorded.replicates)
+    found = estimate(study, recorded, Pilot(pilot)) if pilot else estimate(study, recorded)
+    print("\n".join(estimate_lines(study, found, cap, recorded.reused.total() if recorded else None)))

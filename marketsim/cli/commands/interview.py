@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from marketsim.cli import terminal
 from marketsim.cli.terminal import ask, say
 from marketsim.core.errors import InputError
 
@@ -36,7 +37,11 @@ def command(
     if name and len(paths) > 1:
         raise InputError("--name fits one transcript only.")
     interviewer = Interviewer(
-        people.expanduser(), Terminal(say, ask), model_tier(tier, max_cost) if tier else None, max_cost, encoding
+        people.expanduser(),
+        Terminal(say, ask),
+        model_tier(tier, max_cost, terminal.note, terminal.warn) if tier else None,
+        max_cost,
+        encoding,
     )
     if not paths:
         say("Each answer is saved as you give it, and you can correct them all at the end. Ctrl-C pauses.\n")

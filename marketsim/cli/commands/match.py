@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from marketsim.cli import terminal
 from marketsim.cli.terminal import say
 
 _SHOWN = 20  # lines of each list
@@ -42,7 +43,9 @@ def command(
         from marketsim.llm.consult import Consultant, model_tier
         from marketsim.people.model_matching import matched_by_model
 
-        consultant = Consultant(model_tier(tier, max_cost), out.with_suffix(".sqlite"), max_cost)
+        consultant = Consultant(
+            model_tier(tier, max_cost, terminal.note, terminal.warn), out.with_suffix(".sqlite"), max_cost
+        )
         matched, unread = matched_by_model(persons, consultant)
         persons = tuple(matched)
         if unread:

@@ -13,7 +13,9 @@ def command(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A run fo
     """Write DIR/report.html: findings, plots and conversations, in one file that works offline."""
     from marketsim.present.report import write_report
     from marketsim.results import Results
+    from marketsim.store.folder import RunFolder
 
+    RunFolder(folder).check_tables()
     try:
         write_report(Results(folder))
     except OSError as error:

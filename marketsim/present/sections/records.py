@@ -35,6 +35,8 @@ def cost(results: RunAnalysis) -> Content:
     if spending["cost_usd"].has_nulls():
         return Content(context, [Finding("Cost", f"The run made {calls}. Some have no price, so its cost is unknown.")])
     text = f"The run made {calls}, which cost {_spent(float(spending['cost_usd'].sum()))}."
+    if reused := results.calls["reused"].sum():
+        text += f" It reused {reused:,} of those replies, and so spent {_spent(float(spending['spent_usd'].sum()))}."
     if results.manifest.get("replayed"):
         text = f"This replay made no call. {text.replace('The run', 'The original run')}"
     if not about.has_trade(results):

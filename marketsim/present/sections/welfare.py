@@ -65,18 +65,18 @@ def _average_market(results: RunAnalysis, keys: list[str]) -> Table:
         prices.agg(col("price_cents").median()).collect(), on=cells, how="left", maintain_order="left"
     )
     estimates = results.summary().rows_by_key([*cells, "measure"], named=True, unique=True)
-    rows, replicated = [], results.markets["replicate"].n_unique() > 1
+    rows = []
     for row in table.iter_rows(named=True):
-        deals, surplus, efficiency = (
-            cell(estimates[row["arm"], row["point"], name], MEASURES[name].unit)
-            for name in ("market_deals", "surplus", "efficiency")
-        )
+        found = {name: estimates[row["arm"], row["point"], name] for name in ("market_deals", "surplus", "efficiency")}
+        mean, low, high = (found["market_deals"][end] for end in ("estimate", "low", "high"))
+        deals = f"{mean:,.0f}" if low is None else (f"{mean:,.1f}", f"{low:,.1f} to {high:,.1f}")
+        surplus, efficiency = cell(found["surplus"], "dollars"), cell(found["efficiency"], "share")
         sold, price = amount(row["share_sold"], "share"), from_cents(row["price_cents"], whole=False)
         names = (setting(row[key]) for key in keys)
         rows.append(
             [
                 *names,
-                deals if replicated else deals[0].removesuffix(".00"),
+                deals,
                 sold,
                 price,
                 surplus,

@@ -1,0 +1,189 @@
+"""Plays a study with scripted agents in the models' places, to count their turns and measure their prompts."""
+
+import zlib
+from collections import Counter, defaultdict
+from collections.abc import Awaitable, Collection, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from marketsim.core.actions import Decision
+from marketsim.core.draws import Draws
+from marketsim.core.event_loop import run_to_end
+from marketsim.core.policy import Policy, Seat, View
+from marketsim.engine.observer import Observer
+from marketsim.llm.calls import CallKey, Reply, Request, SeatKey
+from marketsim.llm.journal import reply_of
+from marketsim.people.markets import Market, markets_of
+from marketsim.policies.model import Briefing, ModelPolicy
+from marketsim.runner.models import prompt_sets, scenarios_with_models
+from marketsim.runner.play import play
+from marketsim.runner.reuse import Reusable, seat_of
+from marketsim.spec.model_tier import ModelTier
+from marketsim.spec.scripted_tier import ScriptedTier
+from marketsim.spec.study import Scenario, Study
+
+_SAMPLE = 200  # markets of each arm and sweep point
+_MEASURE_EVERY = 5  # turns
+
+TierKey = tuple[str, ModelTier]
+
+
+@dataclass
+class Tally:
+    """One tier's turns in the rehearsed replicates."""
+
+    calls: float = 0.0
+    fewest_calls: float = 0.0
+    most_calls: float = 0.0
+    sizes: list[tuple[int, int]] = field(default_factory=list)  # in bytes: the cacheable prefix, and the rest
+    repeats: int = 0  # of those measured, the requests that another sweep point had made in the same seat
+
+    def mean_sizes(self) -> tuple[float, float]:
+        """Of the prefix and of the rest."""
+        prefix, rest = (sum(sizes) / len(sizes) for sizes in zip(*self.sizes, strict=True))
+        return prefix, rest
+
+    def unshared(self) -> float:
+        """The share of its calls that have to be paid for."""
+        return 1 - self.repeats / len(self.sizes)
+
+
+class _StandIn:
+    """A middling scripted agent. In a mechanism that has none it forfeits, and so is asked as often as can be."""
+
+    def __init__(self, study: Study, seat: Seat) -> None:
+        self._scripts = {spec.rules.schema.mechanism: spec.script for spec in study.mechanisms.values()}
+        self._seat = seat
+        self._script: Policy | None = None
+
+    def decide(self, view: View, /) -> Decision | Awaitable[Decision]:
+        if self._script is None and (script := self._scripts.get(view.schema.mechanism)):
+            self._script = script(ScriptedTier(), self._seat)
+        return self._script.decide(view) if self._script else Decision(forfeit="rehearsal")
+
+
+class PromptMeter(_StandIn):
+    """A stand-in that counts its turns, and measures some of the prompts that a model would have had."""
+
+    def __init__(
+        self, study: Study, seat: Seat, briefing: Briefing, tally: Tally, place: object, seen: set[int]
+    ) -> None:
+        super().__init__(study, seat)
+        self.agent, self.tally = seat.person.name, tally
+        self.turns = self.rounds = 0
+        self._briefing, self._place, self._seen = briefing, place, seen
+
+    def decide(self, view: View, /) -> Decision | Awaitable[Decision]:
+        self.turns += 1
+        self.rounds = view.terms.rounds
+        # Every sweep point measures the same turns, so that their repeats show.
+        if not self.tally.sizes or (self.turns + zlib.crc32(self.agent.encode())) % _MEASURE_EVERY == 0:
+            system, turn, schema = self._briefing.of(view)
+            self.tally.sizes.append((len((system + schema).encode()), len(turn.encode())))
+            request = hash((self._place, self.agent, self.turns, system, turn))
+            self.tally.repeats += request in self._seen
+            self._seen.add(request)
+        return super().decide(view)
+
+
+def rehearse(study: Study, replicates: int = 1) -> dict[TierKey, Tally]:
+    """The totals of the first replicates, for each model tier that is called, in the study's order."""
+    study, prompts = _with_stand_ins(replace(study, replicates=replicates)), prompt_sets(study)
+    tallies = {key: Tally() for key in study.model_tiers()}
+    seen: set[int] = set()
+
+    async def play_one(market: Market, weight: float) -> None:
+        cast: list[PromptMeter] = []
+
+        def meter(scenario: Scenario, name: str, tier: ModelTier, seat: Seat) -> Policy:
+            briefing = Briefing(seat, prompts[scenario.prompts], study.rules)
+            place = seat_of(study, market), tier.base_url, Request(tier, "", (), None).digest()
+            cast.append(PromptMeter(study, seat, briefing, tallies[name, tier], place, seen))
+            return cast[-1]
+
+        _count(await play(study, market, meter), cast, weight)
+
+    async def play_all() -> None:
+        by_scenario = defaultdict(list)
+        for market in markets_of(study):
+            by_scenario[market.scenario].append(market)
+        for index in sorted(scenarios_with_models(study)):
+            markets = by_scenario[index]
+            sample = Draws("rehearsal").shuffled("markets", markets, lambda one: seat_of(study, one))[:_SAMPLE]
+            for market in sample:
+                await play_one(market, weight=len(markets) / len(sample))
+
+    run_to_end(play_all())
+    return {key: tally for key, tally in tallies.items() if tally.sizes}
+
+
+def _with_stand_ins(study: Study) -> Study:
+    """A policy passed in from Python may keep state or cost money, so it too has a stand-in."""
+    return replace(study, policies=dict.fromkeys(study.policies, partial(_StandIn, study)))
+
+
+def _count(observer: Observer, cast: Sequence[PromptMeter], weight: float) -> None:
+    """Add this market's actual and worst-case call counts. In the worst case, every round is as busy as its busiest."""
+    by_agent = Counter(agent for _, _, agent, *_ in observer.rows["turns"])
+    by_round = Counter(round for _, _, _, round, *_ in observer.rows["turns"])
+    for player in cast:
+        if player.turns:
+            most = max(player.rounds, observer.rounds) * max(by_round.values()) / len(by_agent)
+            share = player.turns / by_agent[player.agent]  # a router gives a model only some of an agent's turns
+            player.tally.calls += weight * player.turns
+            player.tally.fewest_calls += weight * share
+            player.tally.most_calls += weight * share * most
+
+
+class _NotRecordedError(Exception):
+    """A request that would have to be paid for."""
+
+
+class ReuseRehearsal:
+    """Plays a study on other runs' replies, as a gateway would. Stand-ins take the turns that those do not answer."""
+
+    def __init__(self, study: Study, reusable: Sequence[Reusable]) -> None:
+        self.study = _with_stand_ins(study)
+        self.replicates = {reply.replicate for reply in reusable}  # those for which any reply might do
+        self.reused: Counter[Path] = Counter()  # replies, by their folder
+        self.new: dict[TierKey, set[tuple[Any, ...]]] = defaultdict(set)  # the seats and requests still to be paid for
+        self._replies = {reply.seat: reply for reply in reversed(reusable)}
+
+    def play(self, replicates: Collection[int]) -> None:
+        """Play these replicates."""
+        study, prompts, with_models = self.study, prompt_sets(self.study), scenarios_with_models(self.study)
+
+        def policy(market: Market, scenario: Scenario, name: str, tier: ModelTier, seat: Seat) -> Policy:
+            model = ModelPolicy(seat, name, tier, prompts[scenario.prompts], self, seat_of(study, market), study.rules)
+            return _RecordedOrStandIn(model, _StandIn(study, seat))
+
+        async def play_all() -> None:
+            for market in markets_of(study):
+                if market.replicate in replicates and market.scenario in with_models:
+                    await play(study, market, partial(policy, market))
+
+        run_to_end(play_all())
+
+    async def ask(self, key: CallKey, tier: ModelTier, *question: Any, name: str, seat: SeatKey, **_: Any) -> Reply:
+        """The recorded reply."""
+        digest = Request.of(tier, *question).digest()
+        where = (digest, seat.market, key.agent, seat.own_turn, key.attempt, tier.base_url or "")
+        if where not in self._replies:
+            self.new[name, tier].add(where)
+            raise _NotRecordedError
+        self.reused[self._replies[where].folder] += 1
+        return reply_of(self._replies[where].record[2:])
+
+
+class _RecordedOrStandIn:
+    def __init__(self, model: ModelPolicy, stand_in: _StandIn) -> None:
+        self._model, self._stand_in, self.observe = model, stand_in, model.observe
+
+    async def decide(self, view: View, /) -> Decision:
+        try:
+            return await self._model.decide(view)
+        except _NotRecordedError:
+            decision = self._stand_in.decide(view)
+            return decision if isinstance(decision, Decision) else await decision

@@ -1,0 +1,97 @@
+"""Replies that other runs have paid for. One is used again only in the same seat, for an identical request."""
+
+import json
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from marketsim.core.errors import InputError
+from marketsim.llm.journal import REPLY_COLUMNS, reading
+from marketsim.people.markets import Market, markets_of
+from marketsim.spec.study import Study
+from marketsim.spec.tiers import with_members
+from marketsim.store.folder import RunFolder
+
+# Format 1 kept no seats. They follow from the run's study, and from the order of each agent's calls.
+_REPLIES = f"""
+SELECT * FROM (
+    SELECT market, tier, requested_model, request_hash, seat, agent,
+        coalesce(own_turn, dense_rank() OVER (PARTITION BY market, agent ORDER BY turn)), attempt, address,
+        coalesce(reply_nanos, cost_nanos), reply_format, {REPLY_COLUMNS}
+    FROM sends WHERE purpose = 'turn' AND status IS NOT NULL ORDER BY id
+) WHERE status != 'overflow' AND shortened_to IS NULL
+"""
+
+
+class Reusable(NamedTuple):
+    """A reply that a study may be able to use."""
+
+    folder: Path
+    replicate: int
+    seat: tuple[Any, ...]  # the values of the journal's SEAT_COLUMNS
+    record: tuple[Any, ...]  # its cost, its reply format, and the journal's REPLY_COLUMNS
+
+
+def seat_of(study: Study, market: Market) -> str:
+    """A market's part of its replies' seats. Under rules 1, sweep points were paid for apart."""
+    scenario = study.scenarios[market.scenario]
+    parts = [study.seed, market.replicate, scenario.arm, market.labels, scenario.swept if study.rules == 1 else {}]
+    return sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:24]
+
+
+def reusable_replies(
+    study: Study, folders: Iterable[str | os.PathLike[str]], warn: Callable[[str], None]
+) -> list[Reusable]:
+    """Those of the folders' replies whose seat and model the study has too. The folders are only read."""
+    replicates = {seat_of(study, market): market.replicate for market in markets_of(study)}
+    found: list[Reusable] = []
+    for folder in map(RunFolder, folders):
+        if folder.manifest() and not folder.journal.exists():
+            raise InputError(f"--reuse: {folder.path} has no journal.sqlite, and so no replies.")
+        if folder.frozen().get("rules", 1) != study.rules:
+            warn(
+                f"{folder.path} was made with another release's prompts, so none of its replies fits. To extend it as "
+                f"it is: marketsim run {folder.path} --replicates N --out NEW --reuse {folder.path}"
+            )
+        elif not (own := list(_replies(study, folder, replicates, warn))):
+            warn(f"None of the replies in {folder.path} has a seed, replicate, arm, model and server of this run's.")
+        else:
+            found += own
+    return found
+
+
+def _replies(
+    study: Study, folder: RunFolder, replicates: Mapping[str, int], warn: Callable[[str], None]
+) -> Iterator[Reusable]:
+    with reading(folder.journal) as db:
+        rows = [list(row) for row in db.execute(_REPLIES)]
+    if any(row[4] is None for row in rows):
+        _add_seats(rows, folder.study())
+    ours, theirs = defaultdict(set), defaultdict(set)
+    for _, tier in study.model_tiers():
+        ours[tier.model].add(tier.base_url or "")
+    for row in rows:
+        theirs[row[2]].add(row[8])
+    # A local server answers to any name. So a model may have moved only where each run has it at one address.
+    moved = {model: min(ours[model]) for model, was in theirs.items() if len(was) == len(ours[model]) == 1}
+    for model, address in moved.items():
+        if address not in theirs[model]:
+            was = min(theirs[model]) or "its vendor"
+            warn(f"'{model}' at {address or 'its vendor'} is taken to be the model that {folder.path} called at {was}.")
+    for _, _, model, digest, seat, agent, own_turn, attempt, address, *record in rows:
+        if seat in replicates and (address := moved.get(model, address)) in ours[model]:
+            yield Reusable(
+                folder.path, replicates[seat], (digest, seat, agent, own_turn, attempt, address), tuple(record)
+            )
+
+
+def _add_seats(rows: list[list[Any]], study: Study) -> None:
+    markets = markets_of(study)
+    for row in rows:
+        if row[4] is None:
+            market = markets[row[0] - 1]
+            tier = dict(with_members(study.scenarios[market.scenario].tiers))[row[1]]
+            row[4], row[8] = seat_of(study, market), getattr(tier, "base_url", None) or ""

@@ -1,0 +1,75 @@
+"""The saved markets of an unfinished run: a folder of tables for each batch, named by its first and last market."""
+
+import glob
+import json
+import re
+import shutil
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+
+import polars as pl
+
+from marketsim.files.saving import atomic_path
+from marketsim.store.tables import SCHEMAS, read_through, scan_file
+
+_CHECKSUMS = "checksums.json"
+
+
+class Parts:
+    """Reads and writes the folder `parts`."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def save(self, tables: Mapping[str, pl.DataFrame]) -> None:
+        """Save the tables of some consecutive markets, all together or not at all."""
+        markets = tables["markets"]["market"]
+        with atomic_path(self.path / f"{markets[0]:07}-{markets[-1]:07}") as draft:
+            draft.mkdir()
+            for name, table in tables.items():
+                table.write_parquet(draft / f"{name}.parquet", compression="lz4", statistics=False)
+            (draft / _CHECKSUMS).write_text(json.dumps(_checksums(draft)), encoding="utf-8")
+
+    def markets(self) -> set[int]:
+        """Those that are saved."""
+        spans = (map(int, part.name.split("-")) for part in self._folders())
+        return {market for first, last in spans for market in range(first, last + 1)}
+
+    def drop_damaged(self) -> list[Path]:
+        """Remove each part that is not as it was written, so that it is played again, and return their paths."""
+        lost = [part for part in self._folders() if not _is_whole(part)]
+        for part in lost:
+            shutil.rmtree(part)
+        return lost
+
+    def files(self, table: str = "*") -> list[Path]:
+        """The files of one table, or of all, in order."""
+        return [file for part in self._folders() for file in sorted(part.glob(f"{table}.parquet"))]
+
+    def scan(self, table: str) -> pl.LazyFrame:
+        """All that is saved of one table. Mechanisms, and format versions, can differ in its columns."""
+        frames = [scan_file(file) for file in self.files(glob.escape(table))]
+        return pl.concat(frames or [pl.LazyFrame(schema=SCHEMAS.get(table, {"market": pl.Int64}))], how="diagonal")
+
+    def remove(self) -> None:
+        """Remove them all."""
+        shutil.rmtree(self.path, ignore_errors=True)
+
+    def _folders(self) -> list[Path]:
+        return sorted(part for part in self.path.glob("*") if re.fullmatch(r"\d{7}-\d{7}", part.name))
+
+
+def _checksums(part: Path) -> dict[str, int]:
+    return {file.name: zlib.crc32(file.read_bytes()) for file in part.glob("*.parquet")}
+
+
+def _is_whole(part: Path) -> bool:
+    try:
+        if (part / _CHECKSUMS).exists():
+            return bool(json.loads((part / _CHECKSUMS).read_bytes()) == _checksums(part))
+        for file in {part / "markets.parquet", part / "agents.parquet", *part.glob("*.parquet")}:  # of format 1
+            read_through(file)
+    except ValueError:
+        return False
+    return True
