@@ -1,13 +1,15 @@
 """What marketsim adds to a model call, against a loopback server. Run: python benchmarks/model_calls.py
 
-The server runs in a thread of its own, and CPU is that of the calling thread alone.
+The server is another process, so it has the other core and none of the CPU that is counted.
 docs/validation.md has the results.
 """
 
 import asyncio
+import multiprocessing
 import sys
 import tempfile
 import time
+from contextlib import contextmanager
 from operator import attrgetter
 from pathlib import Path
 
@@ -21,6 +23,7 @@ from marketsim.llm.gateway import Gateway
 from marketsim.llm.wire import WIRES
 from marketsim.policies.model import ModelPolicy
 from marketsim.runner.models import prompt_sets
+from marketsim.runner.play import rare_collections
 from marketsim.runner.request import load_study
 from marketsim.spec.model_tier import ModelTier
 
@@ -45,7 +48,9 @@ async def through_marketsim(tier, prompts, turns):
     with tempfile.TemporaryDirectory() as folder:
         async with Gateway(Path(folder, "journal.sqlite"), max_cost=1000) as gateway:
             await gateway.ask(CallKey(), tier, "", [Message("user", "Warm up.")])
-            policies = {seat.person.name: ModelPolicy(seat, "tier", tier, prompts, gateway) for seat, _ in turns}
+            policies = {
+                seat.person.name: ModelPolicy(seat, "tier", tier, prompts, gateway, "market") for seat, _ in turns
+            }
             return await cpu_of(lambda turn: policies[turn[0].person.name].decide(turn[1]), turns)
 
 
@@ -64,12 +69,11 @@ def cpu():
     turns, prompts = record_turns(study)[0][:TURNS], prompt_sets(study)[study.scenarios[0].prompts]
     for provider in WIRES:
         ours, bare = [], []
-        with Loopback() as server:
-            tier = ModelTier(**server.tier(provider, price=PRICE))
+        with server(provider, 0) as (settings, bodies), rare_collections(100_000):
+            tier = ModelTier(**settings, price=PRICE)
             for _ in range(REPEATS):
                 ours.append(asyncio.run(through_marketsim(tier, prompts, turns)))
-                bare.append(asyncio.run(through_the_sdk(tier, [call.body for call in server.calls[-len(turns) :]])))
-                server.calls.clear()
+                bare.append(asyncio.run(through_the_sdk(tier, bodies()[-len(turns) :])))
         print(f"{provider}: {min(ours):.2f} ms a call, against {min(bare):.2f} ms bare: {min(ours) / min(bare):.2f}x")
 
 
@@ -79,16 +83,42 @@ def never_passing(call):
     return reply | {"actions": reply["actions"] or [{"type": "browse", "query": "lamp"}]}
 
 
-def wall(rounds=40, latency=1.0):
-    with tempfile.TemporaryDirectory() as folder, Loopback(never_passing, latency=latency) as server:
+def serve(provider, latency, pipe):
+    with Loopback(never_passing, latency=latency) as running:
+        pipe.send(running.tier(provider))
+        while pipe.recv():
+            pipe.send([call.body for call in running.calls])
+            running.calls.clear()
+
+
+@contextmanager
+def server(provider, latency):
+    """A tier on a server in another process, and a function that takes the bodies that it has been sent."""
+    ours, theirs = multiprocessing.Pipe()
+    multiprocessing.get_context("spawn").Process(target=serve, args=(provider, latency, theirs)).start()
+    try:
+        yield ours.recv(), lambda: ours.send(True) or ours.recv()
+    finally:
+        ours.send(False)
+
+
+def wall(latency=1.0, rounds=40):
+    """A whole run, and the same requests through the bare SDK."""
+    with tempfile.TemporaryDirectory() as folder, server("compatible", latency) as (tier, bodies):
         experiment = Path(folder, "one-market.toml")
         experiment.write_text(f"[market]\nrounds = {rounds}\n[population]\nsize = 69\n[tiers]\nmodel = 'local'\n")
         start = time.monotonic()
-        results = marketsim.run(experiment, out=Path(folder, "run"), tiers={"model": server.tier()}, report=False)
-        took, calls = time.monotonic() - start, results.calls.height
-    print(f"69 agents, {rounds} rounds, {calls} calls of {latency:g} s: {took:.1f} s, {took / rounds / latency:.2f}x")
+        marketsim.run(experiment, out=Path(folder, "run"), tiers={"model": tier}, report=False)
+        took = time.monotonic() - start
+        sent, start = bodies(), time.monotonic()
+        asyncio.run(through_the_sdk(ModelTier(**tier), sent))
+    bare, ideal = time.monotonic() - start, rounds * latency
+    print(
+        f"69 agents, {rounds} rounds at {latency:g} s: {took:.1f} s, {took / ideal:.2f}x; bare SDK {bare / ideal:.2f}x"
+    )
 
 
 if __name__ == "__main__":
     cpu()
-    wall()
+    wall(0.2)
+    wall(1.0)

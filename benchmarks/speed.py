@@ -134,7 +134,8 @@ def calls():
     import model_calls
 
     model_calls.cpu()
-    model_calls.wall()
+    model_calls.wall(0.2)
+    model_calls.wall(1.0)
 
 
 PARTS = {part.__name__: part for part in (turn, city, calls, workers, memory, start)}

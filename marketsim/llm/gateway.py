@@ -23,6 +23,7 @@ from marketsim.spec.model_tier import ModelTier
 T = TypeVar("T")
 
 GRACE_SECONDS = 10.0  # for which an interrupted run waits for the replies that it has already paid for
+_COMMIT_SECONDS = 0.05  # for which a reply waits for others on their way, since each commit blocks on the disk
 _FEWEST_TOKENS = 64  # of a reply that is shortened to fit the context
 _LAST_REPLIES = f"""
 SELECT {REPLY_COLUMNS} FROM sends
@@ -70,6 +71,7 @@ class Gateway:
         self._limiters: dict[tuple[str | None, ...], Limiter] = {}
         self._tasks: set[asyncio.Task[Any]] = set()
         self._in_flight: set[asyncio.Task[Any] | None] = set()
+        self._unanswered = 0  # requests sent whose answers have not come
         self._proving: asyncio.Task[None] | None = None
         self._stopped: Exception | None = None
 
@@ -317,7 +319,7 @@ class Gateway:
             cost = worst
             await self.journal.durable()
             try:
-                reply = await endpoint.connection.send(request, dialect)
+                reply = await self._exchange(endpoint, request, dialect)
                 cost = endpoint.charge(reply, worst)
             except CallFailedError as failure:
                 cost = worst if failure.billable else 0
@@ -329,7 +331,7 @@ class Gateway:
                 reply = failure.as_reply()
             reply = reply._replace(shortened_to=shortened)
             self.journal.answer(row, request, reply, cost)
-            await self.journal.durable()
+            await self.journal.durable(within=_COMMIT_SECONDS if self._unanswered else 0)
             self.replies += 1
             if cost and self.spending.cap is None:
                 self._stop(RunStoppedError(f"The server of '{request.tier.model}' states a cost. Give --max-cost."))
@@ -337,3 +339,10 @@ class Gateway:
         finally:
             self._in_flight.discard(task)
             self.spending.settle(worst, cost)
+
+    async def _exchange(self, endpoint: ModelEndpoint, request: Request, dialect: Dialect) -> Reply:
+        self._unanswered += 1
+        try:
+            return await endpoint.connection.send(request, dialect)
+        finally:
+            self._unanswered -= 1

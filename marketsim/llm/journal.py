@@ -164,12 +164,12 @@ class Journal:
         """Forget a send that cannot have been billed."""
         self._execute("DELETE FROM sends WHERE id = ?", (row,))
 
-    async def durable(self) -> None:
-        """Wait until all writes so far are on disk. Calls that ask in the same instant share one commit."""
+    async def durable(self, within: float = 0.0) -> None:
+        """Wait until all writes so far are on disk. All who ask before the first is due share one commit."""
+        loop = asyncio.get_running_loop()
         if self._commit is None:
-            loop = asyncio.get_running_loop()
             self._commit = loop.create_future()
-            loop.call_soon(self._flush, self._commit)
+        loop.call_later(within, self._flush, self._commit)
         await asyncio.shield(self._commit)
         if self._broken:
             raise RunStoppedError(self._broken)
@@ -184,6 +184,8 @@ class Journal:
             _counter(self.path).unlink(missing_ok=True)
 
     def _flush(self, commit: asyncio.Future[None]) -> None:
+        if commit.done():
+            return
         self._commit = None
         try:
             self._db.execute(f"PRAGMA user_version = {self._commits + 1}")

@@ -5,8 +5,8 @@ import json
 import re
 import sys
 from contextlib import suppress
+from functools import partial
 from importlib import import_module
-from operator import attrgetter
 from typing import Any
 
 from marketsim.llm.calls import Reply, Request
@@ -28,11 +28,14 @@ class Connection:
     def __init__(self, tier: ModelTier) -> None:
         self._tier = tier
         self._worked: Dialect | None = None  # the last dialect that brought a reply
+        self._one_by_one = asyncio.Lock()
         self._key = find_key(tier)
         self._wire = WIRES[tier.provider]
         self._sdk: Any = import_module("anthropic" if tier.provider == "anthropic" else "openai")
         self._client = self._connect()
-        self._create = attrgetter(self._wire.resource)(self._client).with_raw_response.create
+        # Unless told which, OpenAI's SDK may send an admin key from the environment.
+        options = {} if tier.provider == "anthropic" else {"security": {"bearer_auth": True}}
+        self._post = partial(self._client.post, self._wire.path, cast_to=bytes, options=options)
         reply_format = "json_schema" if tier.reply_format == "auto" else tier.reply_format
         self.dialect = Dialect(reply_format, cache_mark=tier.provider == "openai" and not tier.base_url)
 
@@ -61,9 +64,12 @@ class Connection:
         """Get a reply, or raise `CallFailedError`."""
         from aiohttp import ClientError  # OpenAI's SDK lets some of these through
 
+        # One a turn of the event loop: each is then on its way while the next is built, and replies come staggered.
+        async with self._one_by_one:
+            await asyncio.sleep(0)
         try:
             async with asyncio.timeout(self._tier.timeout):
-                raw = await self._create(**self._wire.arguments(request, dialect))
+                raw = await self._post(content=self._wire.content(request, dialect))
         except TimeoutError:
             raise CallFailedError(Fault.BUSY, f"no reply in {self._tier.timeout:g} s", billable=True) from None
         except self._sdk.APIStatusError as error:
@@ -71,7 +77,7 @@ class Connection:
             raise of_status(response.status_code, self._complaint(response.text), response.headers) from None
         except (self._sdk.APIConnectionError, ClientError) as error:
             raise self._connection_failure(error) from None
-        body = raw.http_response.content.decode(errors="replace")
+        body = raw.decode(errors="replace")
         try:
             reply = self._wire.read(json.loads(body))
         except _MALFORMED:

@@ -24,15 +24,14 @@ class Dialect(NamedTuple):
 class Wire(NamedTuple):
     """One format. `read` raises LookupError, TypeError or AttributeError if a body holds no reply."""
 
-    resource: str  # the attribute of the SDK's client
-    required: tuple[str, ...]  # the arguments that its `create` insists on
+    resource: str  # the attribute of the SDK's client whose `create` takes the same body
+    path: str
     body: Callable[[Request, Dialect], Json]
     read: Callable[[Json], Reply]
 
-    def arguments(self, request: Request, dialect: Dialect) -> Json:
-        """For `create`. The body goes as `extra_body`, since walking typed arguments is most of an SDK's work."""
-        body = _merged(self.body(request, dialect), request.tier.extra)
-        return {name: [] if name == "messages" else body[name] for name in self.required} | {"extra_body": body}
+    def content(self, request: Request, dialect: Dialect) -> bytes:
+        """The body, with the tier's `extra`. Left to encode it, an SDK takes a quarter longer over each call."""
+        return json.dumps(_merged(self.body(request, dialect), request.tier.extra), separators=(",", ":")).encode()
 
 
 def _merged(body: Json, extra: Json) -> Json:
@@ -242,7 +241,7 @@ def _read_messages(body: Json) -> Reply:
 
 
 WIRES = {
-    "openai": Wire("responses", ("model",), _responses_body, _read_responses),
-    "compatible": Wire("chat.completions", ("model", "messages"), _chat_body, _read_chat),
-    "anthropic": Wire("messages", ("model", "messages", "max_tokens"), _messages_body, _read_messages),
+    "openai": Wire("responses", "/responses", _responses_body, _read_responses),
+    "compatible": Wire("chat.completions", "/chat/completions", _chat_body, _read_chat),
+    "anthropic": Wire("messages", "/v1/messages", _messages_body, _read_messages),
 }

@@ -18,12 +18,15 @@ from marketsim.runner.budget import Budget
 from marketsim.runner.estimate import estimate
 from marketsim.runner.models import models_called, prompt_sets
 from marketsim.runner.paid import PaidRun
+from marketsim.runner.play import rare_collections
 from marketsim.runner.rehearsal import ReuseRehearsal
 from marketsim.runner.reuse import Reusable, reusable_replies
 from marketsim.runner.scripted import Tables
 from marketsim.spec.study import Study
 from marketsim.store.accounts import calls_table, spending
 from marketsim.store.folder import FORMAT, RunFolder
+
+_COLLECT_EVERY = 100_000  # new objects; the SDKs' requests do make cycles
 
 
 def budget_for(
@@ -72,7 +75,8 @@ def play_with_models(
     gateway = Gateway(folder.journal, max_cost, offline=offline)
     folder.update(false_start=False, max_cost_usd=max_cost)
     try:
-        run_paid(play_all())
+        with rare_collections(_COLLECT_EVERY):
+            run_paid(play_all())
     except InputError:
         # A wrong model or setting shows in a tier's first call. The corrected experiment may then have the folder.
         folder.update(false_start=gateway.replies <= len(models_called(study)))

@@ -54,21 +54,8 @@ def play_batch(study: Study, markets: Sequence[Market]) -> dict[str, pl.DataFram
             return await asyncio.gather(*(play(study, market) for market in markets))
         return [await play(study, market) for market in markets]
 
-    with _rare_collections():
+    with rare_collections(_COLLECT_EVERY):
         return frames(run_to_end(play_all()))
-
-
-@contextmanager
-def _rare_collections() -> Iterator[None]:
-    """A market makes many small tuples and next to no cycles. Looking for those took a tenth of its time."""
-    usual = gc.get_threshold()
-    if usual[0] < _COLLECT_EVERY:  # else another thread has raised it, and will put it back
-        gc.set_threshold(_COLLECT_EVERY, *usual[1:])
-    try:
-        yield
-    finally:
-        if usual[0] < _COLLECT_EVERY:
-            gc.set_threshold(*usual)
 
 
 def _policy(
@@ -105,3 +92,16 @@ def _custom_policy(name: str, given: Any, seat: Seat) -> Policy:
 
 def _takes_argument(factory: Callable[..., Any]) -> bool:
     return bool(inspect.signature(factory).parameters)
+
+
+@contextmanager
+def rare_collections(every: int) -> Iterator[None]:
+    """Collect garbage only after this many new objects. Markets make few cycles, and looking for them is slow."""
+    usual = gc.get_threshold()
+    if usual[0] < every:  # else another thread has raised it, and will put it back
+        gc.set_threshold(every, *usual[1:])
+    try:
+        yield
+    finally:
+        if usual[0] < every:
+            gc.set_threshold(*usual)

@@ -49,7 +49,10 @@ class Parts:
 
     def scan(self, table: str) -> pl.LazyFrame:
         """All that is saved of one table. Mechanisms, and format versions, can differ in its columns."""
-        frames = [scan_file(file) for file in self.files(glob.escape(table))]
+        files = self.files(glob.escape(table))
+        frames = [scan_file(file) for file in files]
+        if files and table != "calls" and all(one.collect_schema() == frames[0].collect_schema() for one in frames):
+            return pl.scan_parquet(files, glob=False)
         return pl.concat(frames or [pl.LazyFrame(schema=SCHEMAS.get(table, {"market": pl.Int64}))], how="diagonal")
 
     def remove(self) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import marketsim
+from marketsim.cli import main
 from marketsim.store.folder import FORMAT, RunFolder
 
 FIXTURES = Path(__file__).resolve().parents[1] / "fixtures"
@@ -25,3 +26,16 @@ def test_format_1(tmp_path):
     assert results.calls["cost_usd"].sum() == pytest.approx(0.029969)
     assert list(RunFolder(results.path).study().scenarios[0].tiers) == ["flagship", "small"]
     assert "test-compatible" in results.report().read_text("utf-8")
+
+
+def test_format_2(tmp_path):
+    """Two sweep points that share replies, in two replicates, the first of which was reused from a pilot."""
+    results = marketsim.load(shutil.copytree(FIXTURES / "format-2" / "swept", tmp_path / "run"))
+    assert (results.calls.height, results.calls["reused"].sum(), results.events.height) == (48, 28, 214)
+    assert results.spending().select("cost_usd", "spent_usd").row(0) == pytest.approx((0.0082115, 0.0034157))
+    with pytest.raises(SystemExit, match="0"):
+        main(["replay", str(results.path), "--out", str(tmp_path / "again"), "--no-report"])
+    again = marketsim.load(tmp_path / "again")
+    assert again.events.equals(results.events)
+    assert again.calls.equals(results.calls)
+    assert "It reused 28 of those replies" in results.report().read_text("utf-8")
