@@ -162,9 +162,18 @@ async def _read_all(
         nonlocal done, unread
         for page in waiting:
             key = CallKey(page[0].market, who, page[0].seq, purpose="judge")
+            retried = gateway.journal.find(key._replace(attempt=1)) is not None  # format 1 did so after a refusal
             try:
                 quotes = await ask_and_read(
-                    gateway, key, tier, _INSTRUCTIONS, [_prompt(page)], _SCHEMA, partial(_quotes, page=page), name=name
+                    gateway,
+                    key,
+                    tier,
+                    _INSTRUCTIONS,
+                    [_prompt(page)],
+                    _SCHEMA,
+                    partial(_quotes, page=page),
+                    name=name,
+                    retry_declined=retried,
                 )
             except UnreadableError:
                 unread += len(page)

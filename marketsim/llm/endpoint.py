@@ -26,6 +26,11 @@ _NO_SYSTEM_ROLE = re.compile(
 )
 
 
+def backoff(tries: int) -> float:
+    """Seconds to wait after this many tries. The jitter reaches no result, so it needs no seed."""
+    return min(_FIRST_WAIT * 2.0 ** (tries - 1), _LONGEST_WAIT) * random.uniform(0.5, 1)
+
+
 class ModelEndpoint:
     """A tier's connection, tariff and limiter."""
 
@@ -76,8 +81,7 @@ class ModelEndpoint:
         only_busy = failure.fault is not Fault.BROKEN and not failure.billable
         if tries >= (_MOST_FREE_TRIES if only_busy else _MOST_TRIES):
             raise RunStoppedError(f"One call to '{tier.model}' has failed {tries} times ({failure}).")
-        # The jitter only spreads retries out in real time. It reaches no result, so it needs no seed.
-        return min(_FIRST_WAIT * 2.0 ** (tries - 1), _LONGEST_WAIT) * random.uniform(0.5, 1)
+        return backoff(tries)
 
     def overflow(self, call: Call, failure: CallFailedError) -> Exception:
         """The error for a prompt that does not fit, with each way to go on."""

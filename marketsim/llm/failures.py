@@ -96,6 +96,10 @@ _NO_CREDIT = _words(
     "insufficient_quota|billing_(error|hard_limit|not_active)|credit balance|usage limits|spend(ing)?[ _]limit"
 )
 _THROTTLED = _words(r"per[ _-](second|minute)|\b[rt]pm\b|rate[ _-]?limit|in[ _]flight|throttl")
+_OUTAGE = _words(
+    "(temporarily|service|currently) unavailable|upstream (connect|request|server)|timed out|overloaded",
+    "connection (reset|refused|termination|failure)|internal (server )?error",
+)
 _NO_MODEL = _words(r"model_not_found|(invalid|unknown|not a valid) model|model\b.{0,80}(not exist|not found)")
 _ABOUT_THE_PROMPT = {
     Fault.FILTERED: _words(
@@ -109,6 +113,7 @@ _ABOUT_THE_PROMPT = {
     Fault.OVERFLOW: _words(
         "context[ _](length|window|size|limit)|(exceeds?|fits?) .{0,30}context|max_model_len|too many tokens",
         "(prompt|input).{0,40}too long|maximum (model|prompt|sequence) length|input token count.{0,40}exceeds",
+        r"tokens\W* \+ .{0,30}tokens.{0,30}must be",
     ),
 }
 _STATED_STATUS = re.compile(r'"code":\s*"?(400|402|403|429|503|529)\b')
@@ -128,11 +133,13 @@ def _fault(status: int, said: str) -> Fault:
         return Fault.BUSY if _THROTTLED.search(said) else Fault.QUOTA
     if status in (401, 407, 429):
         return {401: Fault.KEY, 407: Fault.UNREACHABLE, 429: Fault.BUSY}[status]
-    if about := next((fault for fault, words in _ABOUT_THE_PROMPT.items() if words.search(said)), None):
+    about = next((fault for fault, words in _ABOUT_THE_PROMPT.items() if words.search(said)), None)
+    outage = status > 500 or _OUTAGE.search(said)  # a filter that is down has declined nothing
+    if about and not (outage and about is Fault.FILTERED):
         return about
     if status in (503, 529) or (status == 400 and _THROTTLED.search(said)):
         return Fault.BUSY
-    if status >= 500 or status in (408, 409):
+    if outage or status in (408, 409, 500):
         return Fault.BROKEN
     if status == 404 or _NO_MODEL.search(said):
         return Fault.MODEL

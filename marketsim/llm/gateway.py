@@ -9,7 +9,7 @@ from typing import Any, Self, TypeVar
 
 from marketsim.core.errors import InputError, RunStoppedError
 from marketsim.llm.calls import Call, CallKey, Message, Reply, Request, SeatKey
-from marketsim.llm.endpoint import ModelEndpoint
+from marketsim.llm.endpoint import ModelEndpoint, backoff
 from marketsim.llm.failures import CallFailedError, Fault
 from marketsim.llm.journal import REPLY_COLUMNS, Journal, reply_of
 from marketsim.llm.keys import find_key
@@ -25,6 +25,7 @@ T = TypeVar("T")
 GRACE_SECONDS = 10.0  # for which an interrupted run waits for the replies that it has already paid for
 _COMMIT_SECONDS = 0.05  # for which a reply waits for others on their way, since each commit blocks on the disk
 _FEWEST_TOKENS = 64  # of a reply that is shortened to fit the context
+_UNEXPLAINED_TRIES = 4  # of a prompt that is refused for no reason that we know, before it counts as declined
 _LAST_REPLIES = f"""
 SELECT {REPLY_COLUMNS} FROM sends
 WHERE requested_model = ? AND status IS NOT NULL AND source IS NULL AND purpose NOT IN ('probe', 'abandoned')
@@ -230,16 +231,18 @@ class Gateway:
         """Deal with a server that refuses this one prompt: for its length, or for a reason that we do not know."""
         most = call.request.tier.max_tokens
         final: Fault | None = None
+        refusals = count(1)
         while True:
             outcome = await self._persist(endpoint, call, most, final)
             if isinstance(outcome, Reply):
                 return outcome
             if outcome.fault is not Fault.OVERFLOW:
-                # A wrong key or setting fails the probe too, which stops the run. So the same refusal again is final.
+                await asyncio.sleep(backoff(tries := next(refusals)))
+                # A wrong key or setting fails the probe too, which stops the run. So a refusal that lasts is final.
                 if endpoint.probing is None or endpoint.probing.done():
                     endpoint.probing = self._start(self._probe(endpoint, like=call.request))
                 await self._outcome(endpoint.probing)
-                final = outcome.fault
+                final = outcome.fault if tries + 1 >= _UNEXPLAINED_TRIES else None
             elif endpoint.tier.on_overflow == "stop":
                 self._stop(error := endpoint.overflow(call, outcome))
                 raise error

@@ -49,6 +49,7 @@ _ADDED = {
     "address": "TEXT",  # the tier's base_url, or ''
     "source": "TEXT",  # of a reply that was not paid for here: 'sweep' or 'reuse'
     "reply_nanos": "INTEGER",  # what such a reply cost where it was paid for
+    "first_nanos": "INTEGER",  # of a reply whose price was corrected: what it cost before any correction
     **dict.fromkeys(("thinking", "category", "detail", "service_tier"), "TEXT"),
     **dict.fromkeys(("http_status", "stated_nanos", "shortened_to"), "INTEGER"),
 }

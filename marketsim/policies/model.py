@@ -73,6 +73,7 @@ class ModelPolicy:
         """The model's decision, or a forfeit if it declines or twice gives no usable reply. An outage is raised."""
         self.observe(view)
         system, turn, schema = self._briefing.of(view)
+        own_turn = self._turns if self._rules > 1 else view.turn  # format 1 kept only the market's count
         try:
             return await ask_and_read(
                 self._gateway,
@@ -84,7 +85,7 @@ class ModelPolicy:
                 lambda text: read_reply(text, view.schema),
                 name=self._name,
                 correction=self._briefing.correction,
-                seat=SeatKey(self._place, self._turns) if self._place else None,
+                seat=SeatKey(self._place, own_turn) if self._place else None,
                 retry_declined=self._rules == 1,
             )
         except DeclinedError as problem:

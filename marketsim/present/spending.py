@@ -40,8 +40,9 @@ def _tier_lines(tier: Mapping[str, Any], models: Sequence[Mapping[str, Any]]) ->
     name, own = tier["tier"], [model for model in models if model["tier"] == tier["tier"]]
     served: dict[str, dict[str, int]] = defaultdict(lambda: defaultdict(int))  # calls, by requested and served name
     for model in own:
-        served[model["requested"]][model["served"] or "an unnamed model"] += model["calls"]
-    names = ", ".join(dict.fromkeys(model for answers in served.values() for model in answers))
+        if answered := model["calls"] - model.get("errors", 0):  # an HTTP error names no model
+            served[model["requested"]][model["served"] or "an unnamed model"] += answered
+    names = ", ".join(dict.fromkeys(model for answers in served.values() for model in answers)) or "no model answered"
     retries = f" ({tier['attempt']:,} corrective)" if tier["attempt"] else ""
     yield (
         f"{name} ({names}): {count(tier['len'], 'call')}{retries}, {tier['input_tokens']:,} tokens in "

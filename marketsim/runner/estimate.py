@@ -70,7 +70,7 @@ def estimate(
     for (name, tier), tally in rehearse(study).items():
         measured, replicates = pilot(tier), float(study.replicates)
         low, likely, high = (_bill(tally, tier, case) for case in (_around(measured) if measured else assumed(tier)))
-        if reuse:
+        if reuse and tally.unshared():
             replicates += len(reuse.new[name, tier]) / (tally.calls * tally.unshared()) - len(reuse.replicates)
         reservation = tariff_of(tier).worst_case(max(map(sum, tally.sizes)), tier.max_tokens)
         found.append(TierEstimate(name, tier, low, likely, high, reservation, replicates, bool(measured)))

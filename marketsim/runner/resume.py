@@ -9,6 +9,7 @@ from typing import Any
 from marketsim.core.errors import InputError
 from marketsim.llm.journal import REPLY_COLUMNS, Journal, refuse_if_log_is_lost, reply_of
 from marketsim.llm.prices import tariff_of, usd
+from marketsim.people.markets import markets_of
 from marketsim.spec.model_tier import ModelTier
 from marketsim.spec.study import Study
 from marketsim.spec.tiers import thaw_tier, with_members
@@ -18,10 +19,13 @@ from marketsim.store.folder import RunFolder
 Overridden = dict[str, dict[str, Any]]  # by tier and model: what the experiment said of each setting changed since
 
 _PAID = f"""
-SELECT id, request_bytes, {REPLY_COLUMNS} FROM sends WHERE tier = ? AND requested_model = ? AND source IS NOT 'reuse'
+SELECT id, market, tier, requested_model, request_bytes, {REPLY_COLUMNS} FROM sends
+WHERE status IS NOT NULL AND source IS NOT 'reuse' AND stated_nanos IS NULL AND http_status IS NULL
 """
-_REPRICE = """
-UPDATE sends SET cost_nanos = iif(source IS NULL, max(cost_nanos, ?1), 0), reply_nanos = max(reply_nanos, ?1)
+_FIRST = "coalesce(first_nanos, reply_nanos, cost_nanos)"
+_REPRICE = f"""
+UPDATE sends SET first_nanos = {_FIRST}, cost_nanos = iif(source IS NULL, max({_FIRST}, ?1), 0),
+    reply_nanos = iif(source IS NULL, NULL, max({_FIRST}, ?1))
 WHERE id = ?2
 """
 
@@ -45,7 +49,8 @@ def latest_settings(study: Study, folder: RunFolder, say: Callable[[str], None])
 
     A value from `run DIR --set` outlasts the command that began the run, until that command itself gives a new one.
     """
-    before, overridden = _model_tiers(folder), folder.manifest().get("overridden", {})
+    before = {key: tier for own in _by_scenario(folder) for key, tier in own.items()}
+    overridden = folder.manifest().get("overridden", {})
     still: Overridden = defaultdict(dict)
 
     def latest(name: str, tier: ModelTier) -> ModelTier:
@@ -68,31 +73,30 @@ def latest_settings(study: Study, folder: RunFolder, say: Callable[[str], None])
 
 
 def reprice(study: Study, folder: RunFolder, say: Callable[[str], None]) -> None:
-    """Count earlier calls at a corrected price, where that is higher. A lower one may only be a later one."""
-    before = _model_tiers(folder)
-    tiers = [(name, tier) for name, tier in study.model_tiers() if tier.price != before[name, tier.model].price]
-    tiers = [
-        (name, tier)
-        for name, tier in tiers
-        if sum(own == name and one.model == tier.model for own, one in study.model_tiers()) == 1
-    ]
-    if not tiers or not folder.journal.exists():
+    """Count earlier calls at a corrected price, but at no less than at first: a lower price may only be a later one."""
+    changed = {
+        (index, name, tier.model): (tier, tariff_of(tier))
+        for index, (scenario, before) in enumerate(zip(study.scenarios, _by_scenario(folder), strict=True))
+        for name, tier in with_members(scenario.tiers)
+        if isinstance(tier, ModelTier) and tier.price != before[name, tier.model].price
+    }
+    if not changed or not folder.journal.exists():
         return
+    scenarios = {number: market.scenario for number, market in enumerate(markets_of(study), 1)}
     with closing(Journal(folder.journal)) as journal:
         [(spent,)] = journal.query("SELECT total(cost_nanos) FROM sends")
-        for name, tier in tiers:
-            tariff = tariff_of(tier)
-            for row, size, *columns in journal.query(_PAID, name, tier.model):
-                reply = reply_of(columns)
-                if reply.stated_nanos is None and reply.http_status is None:
-                    worst = tariff.worst_case(size, tier.max_tokens)
-                    journal.query(_REPRICE, tariff.cost(reply.usage, reply.service_tier) if reply.usage else worst, row)
+        for row, market, name, model, size, *columns in journal.query(_PAID):
+            if (key := (scenarios.get(market, -1), name, model)) in changed:
+                (tier, tariff), reply = changed[key], reply_of(columns)
+                worst = tariff.worst_case(size, tier.max_tokens)
+                journal.query(_REPRICE, tariff.cost(reply.usage, reply.service_tier) if reply.usage else worst, row)
         [(corrected,)] = journal.query("SELECT total(cost_nanos) FROM sends")
-    if corrected > spent:
+    if corrected != spent:
         say(f"At the new price, the calls so far cost {usd(corrected)}, not {usd(spent)}. The cap counts that.")
 
 
-def _model_tiers(folder: RunFolder) -> dict[tuple[str, str], ModelTier]:
+def _by_scenario(folder: RunFolder) -> list[dict[tuple[str, str], ModelTier]]:
+    """Each scenario's model tiers as the folder has them, by name and model."""
     scenarios = folder.frozen()["scenarios"]
     tiers = (with_members({name: thaw_tier(tier) for name, tier in one["tiers"].items()}) for one in scenarios)
-    return {(name, tier.model): tier for own in tiers for name, tier in own if isinstance(tier, ModelTier)}
+    return [{(name, tier.model): tier for name, tier in own if isinstance(tier, ModelTier)} for own in tiers]

@@ -5,24 +5,22 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from hashlib import sha256
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from marketsim.core.errors import InputError
-from marketsim.llm.journal import REPLY_COLUMNS, reading
+from marketsim.llm.journal import REPLY_COLUMNS, reading, reply_of
 from marketsim.people.markets import Market, markets_of
 from marketsim.spec.study import Study
 from marketsim.spec.tiers import with_members
 from marketsim.store.folder import RunFolder
 
-# Format 1 kept no seats. They follow from the run's study, and from the order of each agent's calls.
+# Format 1 kept no seats. They follow from the run's study.
 _REPLIES = f"""
-SELECT * FROM (
-    SELECT market, tier, requested_model, request_hash, seat, agent,
-        coalesce(own_turn, dense_rank() OVER (PARTITION BY market, agent ORDER BY turn)), attempt, address,
-        coalesce(reply_nanos, cost_nanos), reply_format, {REPLY_COLUMNS}
-    FROM sends WHERE purpose = 'turn' AND status IS NOT NULL ORDER BY id
-) WHERE status != 'overflow' AND shortened_to IS NULL
+SELECT market, tier, requested_model, request_hash, seat, agent, coalesce(own_turn, turn), attempt, address,
+    coalesce(reply_nanos, cost_nanos), reply_format, {REPLY_COLUMNS}
+FROM sends WHERE purpose = 'turn' AND status != 'overflow' ORDER BY id
 """
 
 
@@ -46,8 +44,7 @@ def reusable_replies(
     study: Study, folders: Iterable[str | os.PathLike[str]], warn: Callable[[str], None]
 ) -> list[Reusable]:
     """Those of the folders' replies whose seat and model the study has too. The folders are only read."""
-    replicates = {seat_of(study, market): market.replicate for market in markets_of(study)}
-    found: list[Reusable] = []
+    rows: dict[Path, list[list[Any]]] = {}
     for folder in map(RunFolder, folders):
         if folder.manifest() and not folder.journal.exists():
             raise InputError(f"--reuse: {folder.path} has no journal.sqlite, and so no replies.")
@@ -56,36 +53,36 @@ def reusable_replies(
                 f"{folder.path} was made with another release's prompts, so none of its replies fits. To extend it as "
                 f"it is: marketsim run {folder.path} --replicates N --out NEW --reuse {folder.path}"
             )
-        elif not (own := list(_replies(study, folder, replicates, warn))):
-            warn(f"None of the replies in {folder.path} has a seed, replicate, arm, model and server of this run's.")
-        else:
-            found += own
+            continue
+        with reading(folder.journal) as db:
+            rows[folder.path] = [list(row) for row in db.execute(_REPLIES)]
+        if any(row[4] is None for row in rows[folder.path]):
+            _add_seats(rows[folder.path], folder.study())
+    found = list(_fitting(study, rows, warn))
+    for path in [path for path in rows if all(reply.folder != path for reply in found)]:
+        warn(f"None of the replies in {path} has a seed, replicate, arm, model and server of this run's.")
     return found
 
 
-def _replies(
-    study: Study, folder: RunFolder, replicates: Mapping[str, int], warn: Callable[[str], None]
-) -> Iterator[Reusable]:
-    with reading(folder.journal) as db:
-        rows = [list(row) for row in db.execute(_REPLIES)]
-    if any(row[4] is None for row in rows):
-        _add_seats(rows, folder.study())
+def _fitting(study: Study, rows: Mapping[Path, list[list[Any]]], warn: Callable[[str], None]) -> Iterator[Reusable]:
+    replicates = {seat_of(study, market): market.replicate for market in markets_of(study)}
     ours, theirs = defaultdict(set), defaultdict(set)
     for _, tier in study.model_tiers():
         ours[tier.model].add(tier.base_url or "")
-    for row in rows:
+    unshortened = {tier.model for _, tier in study.model_tiers() if tier.on_overflow != "shorten"}
+    for row in chain(*rows.values()):
         theirs[row[2]].add(row[8])
-    # A local server answers to any name. So a model may have moved only where each run has it at one address.
+    # A local server answers to any name. So a model may have moved only if it was at one address, and is at one now.
     moved = {model: min(ours[model]) for model, was in theirs.items() if len(was) == len(ours[model]) == 1}
     for model, address in moved.items():
         if address not in theirs[model]:
             was = min(theirs[model]) or "its vendor"
-            warn(f"'{model}' at {address or 'its vendor'} is taken to be the model that {folder.path} called at {was}.")
-    for _, _, model, digest, seat, agent, own_turn, attempt, address, *record in rows:
-        if seat in replicates and (address := moved.get(model, address)) in ours[model]:
-            yield Reusable(
-                folder.path, replicates[seat], (digest, seat, agent, own_turn, attempt, address), tuple(record)
-            )
+            warn(f"'{model}' at {address or 'its vendor'} is taken to be the model that was called at {was}.")
+    for path, own in rows.items():
+        for _, _, model, digest, seat, agent, own_turn, attempt, called, *record in own:
+            address, too_short = moved.get(model, called), model in unshortened and reply_of(record[2:]).shortened_to
+            if seat in replicates and address in ours[model] and not too_short:
+                yield Reusable(path, replicates[seat], (digest, seat, agent, own_turn, attempt, address), tuple(record))
 
 
 def _add_seats(rows: list[list[Any]], study: Study) -> None:

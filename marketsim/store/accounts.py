@@ -31,7 +31,7 @@ SELECT tier, requested_model AS requested, model AS served, reply_format, count(
     min(sent_at) AS first, max(sent_at) AS last,
     count(CASE WHEN coalesce(input_tokens, http_status, stated_nanos) IS NULL THEN 1 END) AS uncounted,
     count(CASE WHEN input_tokens * 8 < request_bytes THEN 1 END) AS truncated,
-    count(shortened_to) AS shortened
+    count(shortened_to) AS shortened, count(http_status) AS errors
 FROM sends WHERE status IS NOT NULL AND purpose NOT IN ('probe', 'abandoned')
 GROUP BY tier, requested_model, model, reply_format ORDER BY tier, min(id)
 """

@@ -60,8 +60,17 @@ class FrozenStudy(_Record):
     shipped: list[str]
 
 
+class _Served(_Record):
+    calls: int
+
+
+class _Spending(_Record):
+    spent_usd: float
+    models: list[_Served]
+
+
 class Manifest(_Record):
-    """The keys that every manifest.json has."""
+    """The keys that every manifest.json has, and those of a paid run that a resume reads."""
 
     status: Literal["unfinished", "finished"]
     experiment: str
@@ -74,6 +83,8 @@ class Manifest(_Record):
     swept: list[str]
     tiers: dict[str, list[dict[str, Any]]]
     versions: dict[str, str]
+    spending: _Spending | None = None
+    overridden: dict[str, dict[str, Any]] = {}
 
 
 def read_json(path: Path) -> dict[str, Any]:

@@ -49,8 +49,8 @@ def shaped(paid, **settings):
         (error(400, "We cannot help with that.", "invalid_prompt"), 1),
         (error(403, "This model requires moderation, and your input was flagged."), 1),
         (error(400, "Provider returned error", metadata={"raw": '{"error": {"message": "Prohibited content"}}'}), 1),
-        (error(403, "Richtlinie verletzt."), 2),
-        (error(400, "Stopped by rule 7.", "E7"), 2),
+        (error(403, "Richtlinie verletzt."), 4),
+        (error(400, "Stopped by rule 7.", "E7"), 4),
     ],
 )
 def test_a_filtered_prompt_forfeits_its_turn(paid, provider, fault, sends):
@@ -66,6 +66,7 @@ def test_a_filtered_prompt_forfeits_its_turn(paid, provider, fault, sends):
     assert results.manifest["spending"]["spent_usd"] == pytest.approx(paid.billed())
     assert "3 of model's calls were declined" in said
     assert "refused access" not in said
+    assert "changed during the run" not in said
     assert paid.cli("replay", "run", "--out", "again", "--no-report")[0] == 0
     assert paid.load("again").events.equals(results.events)
 
@@ -89,6 +90,8 @@ def test_a_server_that_comes_to_refuse_everything_forfeits_nothing(paid, status)
         error(402, "Too much is reserved.", None, {"Retry-After": "0.05"}),
         error(400, "Provider returned error", metadata={"raw": "The model is rate-limited upstream."}),
         error(400, "Something odd happened, once."),
+        error(503, "The content moderation service is down for now."),
+        error(400, "The content filter is temporarily unavailable."),
         *(
             error(429, "Slow down.", None, {"Retry-After": date})
             for date in ("Fri, 31 Dec 99999999999 23:59:59 GMT", "1 Jan 1 00:00 -9999", "nan")
@@ -99,6 +102,19 @@ def test_a_passing_failure_is_waited_out(paid, fault):
     paid.server.fault = lambda call: fault if call.number == 3 else None
     assert paid.run()[0] == 0
     assert paid.load().events.filter(kind="forfeited").is_empty()
+
+
+@pytest.mark.parametrize(("words", "times"), [("upstream connect error", 5), ("Something odd happened.", 3)])
+def test_a_fault_that_strikes_one_prompt_several_times_is_no_refusal(paid, words, times):
+    left = iter(range(times))
+    one_agent(paid, lambda call: None if next(left, None) is None else error(400, words))
+    assert paid.run()[0] == 0
+    assert paid.load().events.filter(kind="forfeited").is_empty()
+
+
+def test_an_overflow_that_is_stated_as_a_sum_is_no_refusal(paid):
+    one_agent(paid, lambda call: error(422, "`inputs` tokens + `max_new_tokens` must be <= 1500"))
+    assert "on_overflow=shorten" in paid.run()[1]
 
 
 def test_a_quota_that_really_is_spent_stops_the_run_soon(paid):
@@ -126,8 +142,9 @@ def test_an_overflow_names_its_agent_and_has_a_way_on(paid, room, forfeits):
     results = paid.load()
     assert any(f"market 1, {agent}, turn" in said for agent in results.agents["agent"])
     assert results.events.filter(kind="forfeited").height == forfeits
-    assert results.calls.filter(status="complete").height == len(paid.server.answered)
     assert paid.cli("replay", "run", "--out", "again", "--no-report")[0] == 0
+    assert paid.run("--set", "tiers.model.on_overflow=shorten", "--reuse", "run", out="reused")[0] == 0
+    assert results.calls.filter(status="complete").height == len(paid.server.answered)
 
 
 def test_an_answer_in_the_reasoning_field_is_read(paid):

@@ -126,3 +126,23 @@ def test_a_resumed_run_rewrites_a_report_of_the_unfinished_one(paid):
     paid.server.fault = None
     assert paid.run()[0] == 0
     assert "has not finished" not in Path("run/report.html").read_text(encoding="utf-8")
+
+
+def test_a_price_is_corrected_at_every_sweep_point_and_a_slip_can_be_taken_back(paid):
+    paid.write(tier={"price": {"input": 0.2, "output": 10.0}}, sweep={"tiers.model.effort": ["low", "high"]})
+    stop_after(paid, 10)
+    assert paid.run()[0] == 3
+    for price in (2000, 2):
+        paid.cli("run", "run", "--no-report", "--max-cost", 50, "--set", f"tiers.model.price.input={price}")
+        spent = paid.load().manifest["spending"]["spent_usd"]
+        assert spent == pytest.approx(paid.billed(PRICE | {"input": price}))
+
+
+@pytest.mark.parametrize("damage", [{"spending": {"x": 1}}, {"overridden": [1]}])
+def test_a_damaged_record_of_spending_is_named(paid, damage):
+    stop_after(paid, 4)
+    paid.run()
+    manifest = Path("run/manifest.json")
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | damage))
+    code, said = paid.run()
+    assert (code, "manifest.json" in said, next(iter(damage)) in said) == (2, True, True)

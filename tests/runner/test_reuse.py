@@ -149,3 +149,19 @@ def test_a_folder_with_no_replies_is_named(paid):
     for folder, words in (("scripted", "has no journal.sqlite"), ("nowhere", "is not a run folder")):
         code, said = paid.run("--reuse", folder)
         assert (code, words in said, paid.server.calls) == (2, True, [])
+
+
+def test_of_two_folders_the_one_with_this_runs_server_is_used(paid):
+    new_calls(paid, out="elsewhere")
+    with Loopback(novel()) as paid.server:
+        paid.write()
+        new_calls(paid, out="here")
+        assert new_calls(paid, "--reuse", "elsewhere", "--reuse", "here") == 0
+    assert paid.load().turns.equals(paid.load("here").turns)
+
+
+def test_more_replicates_of_a_folder_with_a_swept_price_can_be_estimated(paid):
+    paid.write(sweep={"tiers.model.price.input": [1.0, 2.0]})
+    new_calls(paid)
+    code, said = paid.cli("estimate", "run", "--replicates", 3, "--reuse", "run")
+    assert code == 0, said

@@ -27,6 +27,8 @@ def command(
     no_report: Annotated[bool, typer.Option("--no-report", hidden=True)] = False,
 ) -> None:
     """Estimate a run's calls, tokens and dollars. It makes no call, and needs no key."""
+    if out is None and replicates and Path(experiment, "manifest.json").is_file():
+        out = Path(experiment, "extended")  # more replicates go to a new folder, which an estimate need not name
     study, _ = requested(experiment, seed, replicates, sets, tiers, out)
 
     from marketsim.cli.estimate_summary import estimate_lines
