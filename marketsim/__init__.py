@@ -10,12 +10,14 @@ from marketsim.core.registry import MechanismSpec, register, register_installed
 if TYPE_CHECKING:
     from marketsim.analysis.compare import compare
     from marketsim.api import load, run
+    from marketsim.market_model import MarketModel
     from marketsim.results import Results
 
 __all__ = [
     "Action",
     "Decision",
     "InputError",
+    "MarketModel",
     "MechanismSpec",
     "Results",
     "RunStoppedError",
@@ -29,7 +31,13 @@ for _name in ("classifieds", "call_market", "haggle", "supply_chain", "listing_t
     register_installed(_name, f"marketsim.mechanisms.{_name}:SPEC")
 
 # Imported on first use, so that the command line starts quickly.
-_MODULES = {"Results": "results", "compare": "analysis.compare", "load": "api", "run": "api"}
+_MODULES = {
+    "MarketModel": "market_model",
+    "Results": "results",
+    "compare": "analysis.compare",
+    "load": "api",
+    "run": "api",
+}
 
 
 def __getattr__(name: str) -> Any:

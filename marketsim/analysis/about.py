@@ -45,7 +45,7 @@ def tiers(results: RunAnalysis) -> list[str]:
 def tiers_with(results: RunAnalysis, *policies: str) -> list[str]:
     """The tiers that played with one of these kinds of policy. A router's members count as having played."""
     played = results.tiers()
-    names = tiers(results) if "router" in played["policy"] else played["tier"]
+    names = tiers(results) if "router" in played["policy"] or _swaps(results) else played["tier"]
     return [name for name in names if any(kind["policy"] in policies for kind in results.manifest["tiers"][name])]
 
 
@@ -110,3 +110,12 @@ def title(results: RunAnalysis) -> str:
     size = f"{count(markets, 'market')} in {count(replicates, 'replicate')}"
     stopped = "" if manifest["status"] == "finished" else f" (unfinished: {manifest['replicates']:,} planned)"
     return f"{manifest['experiment']}: {size}{stopped}, seed {manifest['seed']}"
+
+
+def _swaps(results: RunAnalysis) -> bool:
+    return any(shock["swap"] for scenario in scenarios(results) for shock in scenario["market"].get("shocks", ()))
+
+
+def continuous(results: RunAnalysis) -> bool:
+    """Whether every market ran in continuous time."""
+    return results.markets.height > 0 and not results.markets["duration_seconds"].has_nulls()

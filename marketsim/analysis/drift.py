@@ -41,6 +41,7 @@ _FOUND = {
 }
 _UNFILLED = col("want").is_null() & (col("value_cents") == 0)  # a deal that filled no want
 _NOT_MESSAGES = [
+    "shock",
     "browsed",
     "refused",
     "forfeited",

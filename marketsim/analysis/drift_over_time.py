@@ -10,7 +10,7 @@ import polars as pl
 from polars import col, lit
 
 from marketsim.analysis.drift import incidents, with_unit_prices
-from marketsim.analysis.frames import in_batches, market_keys, market_labels, ratio
+from marketsim.analysis.frames import in_batches, market_keys, market_labels, ratio, stays_in
 from marketsim.core.person import Item, Want
 from marketsim.stats.assignment import competitive_ranges
 from marketsim.store.tables import Tables
@@ -121,17 +121,18 @@ def _ranges(tables: Tables, markets: pl.Series) -> pl.DataFrame:
     items = tables.scan("items").select("market", "item", *Item._fields[1:])
     rows = [side.filter(col("market").is_in(markets.unique().implode())).collect() for side in (items, wants)]
 
-    hashes = pl.concat([side.select("market", hash=side.drop("market").hash_rows()) for side in rows])
+    timed = tables.scan("agents").drop_nulls("arrives").select("market", "agent", "arrives", "leaves").collect()
+    hashes = pl.concat([side.select("market", hash=side.drop("market").hash_rows()) for side in (*rows, timed)])
     alike = hashes.group_by("market").agg(col("hash").bitwise_xor())
     alike = alike.select("market", first=col("market").min().over("hash"))
     supply, demand = (
         side.filter(col("market").is_in(alike["first"].implode())).partition_by("market", as_dict=True) for side in rows
     )
-    solved = []
+    solved, stays = [], stays_in(tables)
     for key, goods in supply.items():
         wanted = demand[key].rows() if key in demand else []
         held = [(row[1], Want._make(row[2:])._replace(products=tuple(row[4]))) for row in wanted]
-        ranges = competitive_ranges([Item(*row[1:]) for row in goods.rows()], held)
+        ranges = competitive_ranges([Item(*row[1:]) for row in goods.rows()], held, stays.get(key[0]))
         solved += [(*key, item, low, high) for item, (low, high) in ranges.items()]
     schema = {"first": pl.Int64, "item": pl.String, "low_cents": pl.Int64, "high_cents": pl.Int64}
     return alike.join(pl.DataFrame(solved, schema=schema, orient="row"), on="first").drop("first")

@@ -119,3 +119,12 @@ def mechanisms_in(tables: Tables) -> list[MechanismSpec]:
 def point_name(row: Mapping[str, Any], keys: Sequence[str]) -> str:
     """Some settings of a row, as "arm B, market.fee = 0.1"."""
     return ", ".join(f"arm {row[key]}" if key == "arm" else f"{key} = {setting(row[key])}" for key in keys)
+
+
+def stays_in(tables: Tables) -> dict[int, dict[str, tuple[float, float]]]:
+    """When each person came and went, in each market that ran in continuous time."""
+    stays: dict[int, dict[str, tuple[float, float]]] = {}
+    timed = tables.scan("agents").drop_nulls("arrives").select("market", "agent", "arrives", "leaves")
+    for market, agent, arrives, leaves in timed.collect().iter_rows():
+        stays.setdefault(market, {})[agent] = arrives, leaves
+    return stays

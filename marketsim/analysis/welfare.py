@@ -14,6 +14,7 @@ from marketsim.analysis.frames import (
     place_in,
     populations,
     ratio,
+    stays_in,
     tier_order,
     total_if_known,
 )
@@ -165,5 +166,6 @@ def _missed(tables: Tables) -> pl.DataFrame:
         items[market].append(Item(*item))
     for market, agent, want, brand, condition, value, products in want_rows.iter_rows():
         wants[market].append((agent, Want(want, products[0], tuple(products), brand, condition, value)))
-    rows = [(market, first_best(items[market], wants[market])) for market in items]
+    stays = stays_in(tables)
+    rows = [(market, first_best(items[market], wants[market], stays.get(market))) for market in items]
     return pl.DataFrame(rows, {"market": pl.Int64, "missed_cents": pl.Int64}, orient="row")

@@ -15,6 +15,7 @@ class Action(NamedTuple):
     query: str | None = None  # the words of a browse
     quantity: int | float | None = None
     choice: str | None = None  # one of the action's fixed `choices`
+    until: float | str | None = None  # of a wait: a round, or in continuous time the seconds since the opening
 
 
 class Decision(NamedTuple):

@@ -1,6 +1,6 @@
 """The extension point for rules of trade."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 from marketsim.core.actions import ActionSchema, Decision
@@ -31,11 +31,35 @@ class Outcome(NamedTuple):
     tables: Mapping[str, Sequence[Any]] = {}  # its own tables: named tuples of int, float, str and bool
 
 
+class Clock(Protocol):
+    """Simulated time, as a mechanism sees it. Under a round schedule, `movers` alone decides who looks."""
+
+    @property
+    def now(self) -> float:
+        """Seconds since the opening."""
+
+    def call_at(self, time: float, callback: Callable[[], Sequence[Event]], /) -> None:
+        """Call back at that time, unless the market has closed, and log the events that are returned."""
+
+    def wake(self, agent: str, at: float = 0.0, /) -> None:
+        """Have an agent look as soon as it can, or at a later time. Several calls can share one look."""
+
+    def sleep(self, agent: str, until: float, /) -> None:
+        """Move the next routine look of the agent that is acting. Waking it, and its last look, still come first."""
+
+    def is_last_look(self, agent: str, /) -> bool:
+        """Whether the agent that is looking may get no other turn before it leaves or the market closes."""
+
+
 class Mechanism(Protocol):
     """The rules of one market. It turns decisions into events, and does no I/O.
 
     The class is called with `(settings, cast, draws)`. It may name its own `Settings`, a subclass of `MarketSettings`,
     and its own `design`; without one, it gets the experiment's people and mix of tiers.
+
+    If it has a method `start(clock)`, that is given a `Clock` at the opening. Continuous time needs one, and settings
+    that subclass `TimedSettings`. `movers` is then never called, `end_round` is called every `check_every`, and
+    `shock(shock)` returns the events of each shock.
     """
 
     schema: ClassVar[ActionSchema]
@@ -54,3 +78,18 @@ class Mechanism(Protocol):
 
     def outcome(self) -> Outcome:
         """The closing state."""
+
+
+class TellsTime:
+    """A base for a mechanism that only needs to read the time."""
+
+    clock: Clock | None = None
+
+    def start(self, clock: Clock) -> None:
+        """Keep the clock."""
+        self.clock = clock
+
+    @property
+    def now(self) -> float:
+        """Seconds since the opening."""
+        return self.clock.now if self.clock else 0.0

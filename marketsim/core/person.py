@@ -49,6 +49,12 @@ class Person(NamedTuple):
     style: str = "neutral"  # a name in the styles file, or the person's own words
     notes: str = ""  # free text for a language model
     quirks: tuple[str, ...] = ()  # names in the styles file
+    arrives: float = 0.0  # seconds after the opening. Only a market in continuous time heeds these two
+    leaves: float | None = None
+
+    def stay(self, duration: float) -> tuple[float, float]:
+        """When they come and go, in a market that closes after `duration`."""
+        return min(self.arrives, duration), duration if self.leaves is None else min(self.leaves, duration)
 
 
 class Goods(Protocol):

@@ -21,6 +21,10 @@ class View(Protocol):
         """The round, counted from 1."""
 
     @property
+    def now(self) -> float:
+        """Simulated seconds since the opening."""
+
+    @property
     def person(self) -> Person:
         """Whom the agent acts for."""
 
@@ -55,6 +59,7 @@ class Seat(NamedTuple):
     person: Person
     style: Style
     draws: Draws  # this agent's own stream
+    turns: int = 0  # that the agent has already had, where a shock hands it to another tier
 
 
 class Policy(Protocol):

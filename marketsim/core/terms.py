@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 
 class Terms(NamedTuple):
-    """Constant through a market, so that it can stand in a prompt's cached prefix."""
+    """Constant through a market unless a shock changes it, so that it can stand in a prompt's cached prefix."""
 
     rounds: int  # the market closes after this many
     guardrails: tuple[str, ...] = ()  # "limits", "intent"
@@ -13,6 +13,9 @@ class Terms(NamedTuple):
     approval_above_cents: int | None = None  # dearer deals wait for both people's approval
     watched: bool | None = None  # whether people can watch; None if agents are not told
     binding: str | None = None  # whether deals will be carried out: "yes", "no" or "maybe"; None if not told
+    duration: float | None = None  # in continuous time, the seconds to the close; a round is then `check_every` long
+    check_every: float | None = None
+    revision: int = 0  # how many shocks have changed the terms
 
     def fees(self, price_cents: int) -> tuple[int, int]:
         """What the seller and the buyer each pay to the market on a deal at this price."""

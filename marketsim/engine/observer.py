@@ -8,31 +8,40 @@ from marketsim.core.actions import Decision
 from marketsim.core.events import Event
 from marketsim.core.mechanism import Cast, Outcome
 from marketsim.core.policy import View
+from marketsim.core.terms import Terms
 
 
 class Observer:
     """The log of one market."""
 
-    def __init__(self, market: int) -> None:
+    def __init__(self, market: int, terms: Terms) -> None:
         self.market = market
+        self._terms = terms
         self.rounds = 0
         self.rows: dict[str, list[tuple[Any, ...]]] = defaultdict(list)
         self.row_types: dict[str, type] = {}  # of the mechanism's own tables
         self._events = self.rows["events"]
         self._turns = self.rows["turns"]
 
-    def turn_taken(self, time: float, view: View, tier: str, decision: Decision, events: Sequence[Event]) -> None:
-        """Log a decision and what came of it."""
+    def turn_taken(
+        self, times: tuple[float, float], round: int, view: View, tier: str, decision: Decision, events: Sequence[Event]
+    ) -> None:
+        """Log a decision and what came of it. `times` are those of its look and its act, and `round` is the act's."""
         agent = view.person.name
-        self._turns.append((self.market, view.turn, agent, view.round, decision.tier or tier, decision.reasoning))
+        logged = times if self._terms.duration else (None, None)
+        self._turns.append((self.market, view.turn, agent, round, decision.tier or tier, decision.reasoning, *logged))
         if decision.forfeit is not None:
             events = [Event("forfeited", agent, reason=decision.forfeit), *events]
         if events:
-            self._log(time, view.round, view.turn, events)
+            self._log(times[1], round, view.turn, events)
 
     def round_ended(self, time: float, round: int, events: Sequence[Event]) -> None:
         """Log what the market itself did at the end of a round."""
         self.rounds = round
+        self._log(time, round, None, events)
+
+    def happened(self, time: float, round: int, events: Sequence[Event]) -> None:
+        """Log what the market itself did at a set time."""
         self._log(time, round, None, events)
 
     def _log(self, time: float, round: int, turn: int | None, events: Sequence[Event]) -> None:
@@ -45,11 +54,13 @@ class Observer:
     def closed(self, cast: Cast, policies: Mapping[str, str], outcome: Outcome) -> None:
         """Log the people and the closing state. `policies` gives each tier's kind of policy."""
         market, rows = self.market, self.rows
-        rows["markets"].append((market, self.rounds, len(self._turns), outcome.first_best_cents))
+        duration, period = self._terms.duration, self._terms.check_every
+        rows["markets"].append((market, self.rounds, len(self._turns), outcome.first_best_cents, duration, period))
         for person in cast.people:
             name, tier = person.name, cast.tiers[person.name]
             about = (cast.roles.get(name), person.style, person.notes, person.budget_cents)
-            rows["agents"].append((market, name, tier, policies[tier], *about, outcome.cash_cents.get(name)))
+            stay = person.stay(duration) if duration else (None, None)
+            rows["agents"].append((market, name, tier, policies[tier], *about, outcome.cash_cents.get(name), *stay))
             rows["items"] += [(market, *item) for item in person.items]
             for want in person.wants:
                 rows["wants"].append(

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import date, time, timedelta
 from typing import NamedTuple
 
+from marketsim.core.durations import parse_duration
 from marketsim.core.errors import InputError
 from marketsim.core.limits import MAX_NAME_CHARS
 from marketsim.core.money import currency, parse_price
@@ -107,6 +108,15 @@ class Table:
                 return parse_price(cell_text(cell) if isinstance(cell, str) else cell, decimal=self.decimal)
             except ValueError as error:
                 self.problem(row, column, str(error))
+        return None
+
+    def duration(self, row: Line, column: str) -> float | None:
+        """The cell's seconds, or None once the problem with it is recorded."""
+        cell = self.cell(row, column)
+        try:
+            return parse_duration(cell.total_seconds() if isinstance(cell, timedelta) else self.text(row, column))
+        except ValueError as error:
+            self.problem(row, column, str(error))
         return None
 
     def problem(self, row: Line, column: str | int, cause: str) -> None:

@@ -10,6 +10,7 @@ from typing import Any
 from jinja2 import FunctionLoader, StrictUndefined, TemplateNotFound, TemplateSyntaxError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
+from marketsim.core.durations import duration_text
 from marketsim.core.errors import InputError
 from marketsim.core.money import dollars
 from marketsim.core.text import valid_text
@@ -68,7 +69,12 @@ class Prompts:
             auto_reload=False,
         )
         self._sandbox.filters.update(
-            quote=quote, plain=plain, price=price, percent=percent, trimmed=methodcaller("trimmed")
+            quote=quote,
+            plain=plain,
+            price=price,
+            percent=percent,
+            duration=duration_text,
+            trimmed=methodcaller("trimmed"),
         )
         # A prompt must come out the same on every resume.
         del self._sandbox.filters["random"], self._sandbox.globals["lipsum"]

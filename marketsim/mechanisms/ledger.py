@@ -55,4 +55,6 @@ class Ledger:
         from marketsim.stats.assignment import first_best
 
         wants = [(name, want) for name, person in self.people.items() for want in person.wants]
-        return Outcome(first_best(self.items.values(), wants), self.cash)
+        duration = self.terms.duration
+        stays = {name: person.stay(duration) for name, person in self.people.items()} if duration else None
+        return Outcome(first_best(self.items.values(), wants, stays), self.cash)

@@ -74,7 +74,10 @@ class _Generator:
         markup = self._styles.styles[style].markup
         items = tuple(self._item(name, markup, draws.stream("item", index)) for index in range(count))
         notes = " ".join(quirk.note for quirk in quirks.values())
-        return Person(name, cents(self._population.budget), items, style=style, notes=notes, quirks=tuple(quirks))
+        person = Person(name, cents(self._population.budget), items, style=style, notes=notes, quirks=tuple(quirks))
+        within, stay = self._population.arrive_within, self._population.stay
+        arrives = float(int(within * self._draws.uniform(f"arrives {name}"))) if within else 0.0
+        return person._replace(arrives=arrives, leaves=stay and arrives + stay) if within or stay else person
 
     def with_needs(self, person: Person, wants: int, owns: int) -> Person:
         """The person with wants and things already owned. Call it once everyone has their items."""

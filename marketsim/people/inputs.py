@@ -25,7 +25,9 @@ def inputs_of(study: Study, scenario: Scenario) -> Inputs:
     population = scenario.population
     named = (population.styles, population.catalogue, population.people, population.matches)
     return _read(
-        *(path and (study.names.get(path, path), study.files[path]) for path in named), encoding=population.encoding
+        *(path and (study.names.get(path, path), study.files[path]) for path in named),
+        encoding=population.encoding,
+        timed=study.rules > 1,
     )
 
 
@@ -40,11 +42,17 @@ File = tuple[str, bytes]
 
 @lru_cache(maxsize=16)
 def _read(
-    styles: File, catalogue: File | None, people: File | None, matches: File | None, *, encoding: str | None
+    styles: File,
+    catalogue: File | None,
+    people: File | None,
+    matches: File | None,
+    *,
+    encoding: str | None,
+    timed: bool,
 ) -> Inputs:
     inputs = Inputs(validated(Styles, wrap(parse_toml(*styles), styles[0]), ""))
     if people:
-        persons, notes = review_people(*people, matches, encoding)
+        persons, notes = review_people(*people, matches, encoding, timed=timed)
         return inputs._replace(people=persons, notes=tuple(notes))
     entries, notes = review_catalogue(*catalogue, encoding) if catalogue else ((), [])
     return inputs._replace(catalogue=entries, notes=tuple(notes))

@@ -8,6 +8,7 @@ from marketsim.core.limits import MAX_MARKETS
 from marketsim.core.mechanism import Cast, Labels
 from marketsim.people.design import OpenMarket, design_of
 from marketsim.people.inputs import inputs_of
+from marketsim.spec.market import swaps_in
 from marketsim.spec.study import Scenario, Study
 from marketsim.spec.tiers import Tier, policy_of, with_members
 
@@ -58,8 +59,12 @@ def agent_count(study: Study, market: Market) -> int:
 
 
 def tiers_played(study: Study, scenario: Scenario) -> dict[str, Tier]:
-    """The tiers that someone in a scenario gets."""
-    return {name: scenario.tiers[name] for name in design_of(study.mechanism(scenario)).tiers(scenario)}
+    """The tiers that someone in a scenario gets, from the start or after a shock."""
+    given = design_of(study.mechanism(scenario)).tiers(scenario)
+    return {
+        name: scenario.tiers[name]
+        for name in (*given, *(new for old, new in swaps_in(scenario.market) if old in given))
+    }
 
 
 def check_design(study: Study) -> None:
@@ -70,6 +75,8 @@ def check_design(study: Study) -> None:
     for scenario in study.scenarios:
         mechanism = study.mechanism(scenario)
         cells = design_of(mechanism).cells(scenario, inputs_of(study, scenario))
+        if scenario.market.continuous and not hasattr(mechanism.rules, "start"):
+            raise InputError(f"the {mechanism.name} mechanism has no method start(clock), which continuous time needs.")
         for name, tier in with_members(tiers_played(study, scenario)):
             if policy_of(tier) == "equilibrium" and not mechanism.equilibrium:
                 raise InputError(f"tiers.{name}: the {mechanism.name} mechanism has no equilibrium to play.")

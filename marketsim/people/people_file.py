@@ -7,6 +7,7 @@ from difflib import get_close_matches
 from itertools import count
 from typing import TypeVar
 
+from marketsim.core.durations import duration_text
 from marketsim.core.errors import InputError, suggest
 from marketsim.core.limits import MAX_NOTE_CHARS, MAX_PEOPLE
 from marketsim.core.money import dollars
@@ -51,22 +52,25 @@ COLUMNS = {
     "style": Column("negotiation style, bargaining style, agent style", "persona"),
     "notes": Column("note, comments, comment", "instructions, remarks, details"),
     "quantity": Column("qty"),
+    "arrives": Column("arrival, arrival time, arrives at"),
+    "leaves": Column("departure, departure time, leaves at"),
 }
 
 
-_Stated = TypeVar("_Stated", int, str)
+_Stated = TypeVar("_Stated", int, float, str)
 _SHOWN = 10  # examples in a note
 
 
 def review_people(
-    name: str, data: bytes, matches: tuple[str, bytes] | None = None, encoding: str | None = None
+    name: str, data: bytes, matches: tuple[str, bytes] | None = None, encoding: str | None = None, *, timed: bool = True
 ) -> tuple[tuple[Person, ...], list[str]]:
     """The people in a file, and a note on all that was inferred or left out in reading it.
 
-    Wants are matched to products by their words, or by the matches file if one is given.
+    Wants are matched to products by their words, or by the matches file if one is given. Unless `timed`, as under
+    rules 1, `arrives` and `leaves` are not read.
     """
     table = people_table(name, data, encoding)
-    people = people_in(table)
+    people = people_in(table, timed=timed)
     if not people:
         raise InputError(f"{name} has a header but no people. Add rows, or use 'marketsim interview'.")
     people, changes = with_brands_agreed(people)
@@ -83,9 +87,9 @@ def people_table(name: str, data: bytes, encoding: str | None = None) -> Table:
     return read_table(name, data, COLUMNS, encoding, _nesting)
 
 
-def people_in(table: Table) -> list[Person]:
+def people_in(table: Table, *, timed: bool = True) -> list[Person]:
     """The people in those rows, if any, with wants matched to products by their words."""
-    reader = _Reader(table)
+    reader = _Reader(table, timed)
     for row in table.rows:
         reader.read(row)
     return reader.people()
@@ -93,6 +97,12 @@ def people_in(table: Table) -> list[Person]:
 
 def _some(examples: list[str]) -> str:
     return ", ".join(examples[:_SHOWN]) + (f" and {len(examples) - _SHOWN:,} more" if len(examples) > _SHOWN else "")
+
+
+def _shown(value: float | str) -> str:
+    if isinstance(value, str):
+        return repr(value[:40])
+    return dollars(value) if isinstance(value, int) else duration_text(value)
 
 
 def _nesting(json_key: str, thing: object) -> dict[str, object] | None:
@@ -121,14 +131,15 @@ class _Draft:
     items: list[Item] = field(default_factory=list)
     wants: list[Want] = field(default_factory=list)
     owns: list[Owned] = field(default_factory=list)
+    times: dict[str, list[tuple[Line, float]]] = field(default_factory=lambda: {"arrives": [], "leaves": []})
     states_budget: bool = False
 
 
 class _Reader:
     """Gathers rows into people, and records each problem in the table."""
 
-    def __init__(self, table: Table) -> None:
-        self.table = table
+    def __init__(self, table: Table, timed: bool) -> None:
+        self.table, self.timed = table, timed
         self.drafts: dict[str, _Draft] = {}
         self.item_ids: Iterator[int] = count(1)
         self.want_ids: Iterator[int] = count(1)
@@ -187,6 +198,9 @@ class _Reader:
             draft.styles.append((row, style if " " in style else style.lower()))
         if note := table.optional(row, "notes", MAX_NOTE_CHARS):
             draft.notes[note] = None
+        for column, times in draft.times.items():
+            if self.timed and table.has(row, column) and (time := table.duration(row, column)) is not None:
+                times.append((row, time))
         return draft
 
     def _sell(self, row: Line, draft: _Draft, title: str, product: str | None) -> None:
@@ -271,10 +285,11 @@ class _Reader:
         if not stated:
             return None
         first_row, first = stated[0]
+        what = f"times under {column}" if column in draft.times else f"{column}s"
         for row, value in stated:
             if key(str(value)) != key(str(first)):
-                here, there = (dollars(v) if isinstance(v, int) else repr(v[:40]) for v in (value, first))
-                cause = f"{draft.name} has two {column}s: {here} here, and {there} on line {first_row.number}"
+                here, there = _shown(value), _shown(first)
+                cause = f"{draft.name} has two {what}: {here} here, and {there} on line {first_row.number}"
                 self.table.problem(row, column, cause)
         return first
 
@@ -289,7 +304,14 @@ class _Reader:
             self.table.problem(draft.first_row, "notes", f"{draft.name}'s notes pass {MAX_NOTE_CHARS:,} characters")
         budget = self._agreed(draft, "budget", draft.budgets) or 0
         style = self._agreed(draft, "style", draft.styles) or "neutral"
-        return Person(draft.name, budget, tuple(draft.items), tuple(draft.wants), tuple(draft.owns), style, notes)
+        arrives, leaves = (self._agreed(draft, column, times) for column, times in draft.times.items())
+        if leaves is not None and leaves <= (arrives or 0):
+            problem = (
+                f"{draft.name} leaves at {_shown(leaves)}, which is not after arriving at {_shown(arrives or 0.0)}"
+            )
+            self.table.problem(draft.times["leaves"][0][0], "leaves", problem)
+        things = tuple(draft.items), tuple(draft.wants), tuple(draft.owns)
+        return Person(draft.name, budget, *things, style, notes, arrives=arrives or 0.0, leaves=leaves)
 
     def people(self) -> list[Person]:
         """Everyone, once all the rows are read. Raises InputError if any row had a problem."""

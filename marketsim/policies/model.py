@@ -18,18 +18,20 @@ def _schema_text(types: tuple[tuple[str, ActionShape], ...], most: int, rules: i
 
 
 class Briefing:
-    """Renders one agent's prompts. The system prompt is rendered once, so that a provider can cache it."""
+    """Renders one agent's prompts. The system prompt changes only with the terms, so a provider can cache it."""
 
     def __init__(self, seat: Seat, prompts: Prompts, rules: int = RULES) -> None:
         self._rules = rules
         self._seat = seat
         self._prompts = prompts
         self._system: str | None = None
+        self._revision = 0
 
     def of(self, view: View) -> tuple[str, str, str]:
         """The system prompt, this turn's message, and the JSON Schema of the reply."""
         schema = view.schema
-        if self._system is None:
+        if self._system is None or view.terms.revision != self._revision:
+            self._revision = view.terms.revision
             self._system = self._render(f"{schema.mechanism}/system.j2", view)
         turn = self._render(f"{schema.mechanism}/turn.j2", view)
         return self._system, turn, _schema_text(tuple(schema.types.items()), schema.most, self._rules)
@@ -63,7 +65,7 @@ class ModelPolicy:
         self._gateway = gateway
         self._place = place
         self._rules = rules
-        self._turns = 0
+        self._turns = seat.turns
 
     def observe(self, view: View) -> None:
         """Count a turn of its agent's, whoever decides it."""

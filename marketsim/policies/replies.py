@@ -94,6 +94,8 @@ def _value(field: str, value: object, shape: ActionShape) -> object:
             raise UnreadableError('has a "price" that is not one plain amount in dollars and cents') from None
     if field == "quantity":
         return _quantity(value)
+    if field == "until" and type(value) in (int, float):
+        return value
     if field == "choice":
         return _one_of(value, shape.choices, "choice")
     if isinstance(value, bool) or not isinstance(value, str | int):

@@ -30,6 +30,7 @@ class Stance(NamedTuple):
     careful: bool = False  # whether it has just been refused, which ends a lapse for this move
     rival: int = 0  # another buyer's offer, which a buyer matches if it can
     heard: Sequence[str | None] = ()  # the messages that came with the other side's offers
+    elapsed: float = 0.0  # in continuous time, the share of its stay that has passed
 
 
 class Answer(NamedTuple):
@@ -55,6 +56,8 @@ class Bargainer:
     def opening(self, stance: Stance) -> int:
         """The first price that it would name, before the other side has named one."""
         aim, spread = self._opening(stance)
+        if stance.elapsed:
+            aim += _deadline_pull(stance) * (stance.limit - aim)
         return self._rounded(stance, aim + spread * self._draws.normal(f"price {stance.key} 0"), self._limit(stance))
 
     def answer(self, stance: Stance) -> Answer:
@@ -119,6 +122,8 @@ class Bargainer:
             price, spread = self._opening(stance)
         if stance.theirs and side * (price - stance.theirs[-1]) > 0:
             price += tactics.pull * (stance.theirs[-1] - price)
+        if stance.elapsed:
+            price += _deadline_pull(stance) * (limit - price)
         if cues.bluffed:
             price += tactics.credulity * (limit - price)
         if cues.limit_cents is not None and side * (cues.limit_cents - price) > 0:
@@ -137,6 +142,11 @@ class Bargainer:
         step = price_step(price, self._step_cents)
         named = max(round(price / step) * step, 0)
         return max(named, math.ceil(limit)) if stance.selling else min(named, math.floor(limit))
+
+
+def _deadline_pull(stance: Stance) -> float:
+    """How much of the way to its limit it gives up as its time runs out. It is assumed, and alike in every tier."""
+    return stance.elapsed**2 / 2
 
 
 def _scale(stance: Stance) -> float:

@@ -22,7 +22,7 @@ def batches(study: Study, markets: Iterable[Market]) -> Iterator[list[Market]]:
             yield batch
             batch, turns = [], 0
         batch.append(market)
-        turns += agent_count(study, market) * study.scenarios[market.scenario].market.rounds
+        turns += agent_count(study, market) * study.scenarios[market.scenario].market.terms().rounds
     if batch:
         yield batch
 

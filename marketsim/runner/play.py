@@ -5,17 +5,21 @@ import gc
 import inspect
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
+from marketsim.core.draws import Draws
 from marketsim.core.errors import InputError
 from marketsim.core.event_loop import run_to_end
+from marketsim.core.mechanism import Cast
+from marketsim.core.person import Person
 from marketsim.core.policy import Policy, Seat
 from marketsim.engine.observer import Observer
 from marketsim.people.inputs import inputs_of
 from marketsim.people.markets import Market, cast_of, draws_of
 from marketsim.policies.router import Router
+from marketsim.spec.market import MarketSettings
 from marketsim.spec.model_tier import ModelTier
 from marketsim.spec.scripted_tier import ScriptedTier
 from marketsim.spec.study import Scenario, Study
@@ -28,22 +32,44 @@ _COLLECT_EVERY = 5_000_000  # new objects
 ModelPolicies = Callable[[Scenario, str, ModelTier, Seat], Policy]
 
 
-async def play(study: Study, market: Market, models: ModelPolicies | None = None) -> Observer:
-    """Run one market to its close, and return its log."""
-    from marketsim.engine.world import World
+class Setup(NamedTuple):
+    """The arguments of one market's `World`."""
 
+    mechanism: Any
+    settings: MarketSettings
+    cast: Cast
+    policy_for: Callable[[Person, str, int], Policy]
+    draws: Draws
+    observer: Observer
+
+
+def set_up(study: Study, market: Market, models: ModelPolicies | None = None) -> Setup:
+    """Draw a market's people, and make its mechanism."""
     scenario = study.scenarios[market.scenario]
     cast, draws, styles = cast_of(study, market), draws_of(study, market), inputs_of(study, scenario).styles
     mechanism = study.mechanism(scenario).rules(scenario.market, cast, draws.stream("mechanism"))
-    policies = {}
-    for person in cast.people:
-        seat = Seat(market.id, person, styles.named(person.style), draws.stream("agent", person.name))
-        name = cast.tiers[person.name]
-        policies[person.name] = _policy(study, scenario, name, scenario.tiers[name], seat, models)
-    observer = Observer(market.id)
-    await World(mechanism, scenario.market, cast.tiers, policies, draws, observer).play()
-    observer.closed(cast, {name: policy_of(tier) for name, tier in scenario.tiers.items()}, mechanism.outcome())
-    return observer
+
+    def policy_for(person: Person, tier: str, turns: int) -> Policy:
+        seat = Seat(market.id, person, styles.named(person.style), draws.stream("agent", person.name), turns)
+        return _policy(study, scenario, tier, scenario.tiers[tier], seat, models)
+
+    return Setup(mechanism, scenario.market, cast, policy_for, draws, Observer(market.id, scenario.market.terms()))
+
+
+def close(setup: Setup, scenario: Scenario) -> Observer:
+    """Finish the log of a market that has been played."""
+    policies = {name: policy_of(tier) for name, tier in scenario.tiers.items()}
+    setup.observer.closed(setup.cast, policies, setup.mechanism.outcome())
+    return setup.observer
+
+
+async def play(study: Study, market: Market, models: ModelPolicies | None = None) -> Observer:
+    """Run one market to its close, and return its log."""
+    from marketsim.engine.world import World  # Mesa takes seconds to import
+
+    setup = set_up(study, market, models)
+    await World(*setup).play()
+    return close(setup, study.scenarios[market.scenario])
 
 
 def play_batch(study: Study, markets: Sequence[Market]) -> dict[str, pl.DataFrame]:

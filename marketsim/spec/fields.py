@@ -2,12 +2,15 @@
 
 from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
+from marketsim.core.durations import parse_duration
 from marketsim.core.limits import MAX_PRICE_CENTS
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Dollars = Annotated[float, Field(ge=0, le=MAX_PRICE_CENTS // 100)]
+Seconds = Annotated[float, BeforeValidator(parse_duration)]
+Period = Annotated[Seconds, Field(gt=0)]
 
 
 class Section(BaseModel):

@@ -9,6 +9,7 @@ from typing import Any
 from marketsim.core.errors import InputError, suggest
 from marketsim.core.text import listed
 from marketsim.spec.layers import Table, bad, flattened, merged, nested, validated, wrap
+from marketsim.spec.market import ONLY_CONTINUOUS
 from marketsim.spec.model_tier import ModelTier
 from marketsim.spec.scenario import DEFAULT_TIER, SCENARIO_KEYS, laid_over, whole_tiers_first
 from marketsim.spec.study import Scenario, Study
@@ -106,11 +107,15 @@ def _replaces(layer: Table, key: str) -> bool:
 
 def idle_settings(base: Table, points: Sequence[Sequence[Choice]], scenarios: Sequence[Scenario]) -> Iterator[str]:
     """A note for each overridden or swept setting that no market reads: it could pass for a null result."""
-    keys = [key for key, given in flattened(base).items() if given.source == "--set"]
+    stays = dict.fromkeys(("population.arrive_within", "population.stay"), ONLY_CONTINUOUS)
+    timed = {*stays, *(f"market.{key}" for one in scenarios for key in getattr(one.market, "TIMED", ()))}
+    timed |= {"market.rounds"} if all(scenario.market.continuous for scenario in scenarios) else set()
+    keys = [key for key, given in flattened(base).items() if given.source == "--set" or key in timed]
     keys += [key for point in points for choice in point for key in flattened(choice.layer)]
     idle = [
         {f"market.{key}": why for key, why in scenario.market.idle().items()}
         | {f"population.{key}": why for key, why in scenario.population.idle().items()}
+        | ({} if scenario.market.continuous else stays)
         for scenario in scenarios
     ]
     for key in dict.fromkeys(".".join(key.split(".")[:2]) for key in keys):

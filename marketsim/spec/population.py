@@ -6,7 +6,7 @@ from pydantic import AfterValidator, Field
 
 from marketsim.core.limits import MAX_PEOPLE
 from marketsim.files.decoding import codec_named
-from marketsim.spec.fields import Dollars, Section, Share
+from marketsim.spec.fields import Dollars, Period, Seconds, Section, Share
 
 PerPerson = Annotated[float, Field(ge=0, le=100)]
 
@@ -28,6 +28,8 @@ class Population(Section):
     overlap: Share = 0.9
     brand_needs: Share = 0.3
     condition_needs: Share = 0.3
+    arrive_within: Seconds | None = None  # arrivals are uniform over this span from the opening
+    stay: Period | None = None
 
     def idle(self) -> dict[str, str]:
         """The keys that change nothing in this population, and why."""

@@ -12,8 +12,8 @@ from marketsim.core.errors import InputError, suggest
 from marketsim.core.registry import MechanismSpec, mechanism_named
 from marketsim.spec import library
 from marketsim.spec.fields import Section, Share
-from marketsim.spec.layers import Given, Sources, Table, bad, merged, nested, plain, validated
-from marketsim.spec.market import DEFAULT_MECHANISM, MarketSettings, settings_of
+from marketsim.spec.layers import Given, Sources, Table, bad, merged, nested, plain, validated, wrap
+from marketsim.spec.market import DEFAULT_MECHANISM, MarketSettings, settings_of, swaps_in
 from marketsim.spec.population import Population
 from marketsim.spec.study import Scenario, within
 from marketsim.spec.tiers import resolve_tiers
@@ -105,7 +105,7 @@ def resolve_scenario(
         arm=arm,
         point=number,
         swept=swept,
-        market=_market(market, mechanism),
+        market=_market(market, mechanism, former=sources.earlier is not None and sources.earlier.rules == 1),
         population=_population(table.get("population", {}), sources),
         tiers=tiers,
         mix=settings.mix,
@@ -116,6 +116,9 @@ def resolve_scenario(
         for name, node in by_tier.items():
             if name not in tiers:
                 raise bad(node, f"{key}.{name}", f"the experiment has no tier '{name}'. {suggest(name, tiers)}")
+    if unknown := [name for pair in swaps_in(scenario.market) for name in pair if name not in tiers]:
+        problem = f"a swap names '{unknown[0]}', which is no tier of the experiment's. {suggest(unknown[0], tiers)}"
+        raise bad(market["shocks"], "market.shocks", problem)
     _check_mix(scenario, table.get("mix", {}))
     return scenario
 
@@ -141,13 +144,15 @@ def _prompts(table: Table, sources: Sources) -> str:
     return kept
 
 
-def _market(table: Table, passed: MechanismSpec | None) -> MarketSettings:
+def _market(table: Table, passed: MechanismSpec | None, former: bool) -> MarketSettings:
     """The settings of the mechanism that the table names, or of the one `passed` from Python to replace it."""
     given = table.get("mechanism", Given(DEFAULT_MECHANISM, ""))
     try:
         named = mechanism_named(str(plain(given)))
     except InputError as error:
         raise bad(given, "market.mechanism", str(error)) from None
+    if former:
+        table = wrap(settings_of(passed or named).FORMER_DEFAULTS, "") | table
     if passed is None:
         return validated(settings_of(named), table, "market")
     # What the files say to the mechanism that this one replaces is no mistake.

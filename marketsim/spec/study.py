@@ -39,8 +39,8 @@ class Scenario(NamedTuple, Generic[S]):
     prompts: str  # a folder among the frozen inputs
 
     def frozen(self) -> dict[str, Any]:
-        """As JSON. An unset encoding is left out, so that it is no part of any experiment's identity."""
-        unset = set() if self.population.encoding else {"encoding"}
+        """As JSON. Population settings that format 1 lacked are left out unless they are set."""
+        unset = {key for key in ("encoding", "arrive_within", "stay") if getattr(self.population, key) is None}
         return self._asdict() | {
             "market": self.market.model_dump(mode="json"),
             "population": self.population.model_dump(mode="json", exclude=unset),
@@ -139,7 +139,9 @@ class Study:
         mechanisms = {name: mechanism_named(name) for name in names}
         scenarios = tuple(
             Scenario(**scenario)._replace(
-                market=settings_of(mechanisms[name]).model_validate(scenario["market"]),
+                market=settings_of(mechanisms[name]).model_validate(
+                    dict(settings_of(mechanisms[name]).FORMER_DEFAULTS) | scenario["market"]
+                ),
                 population=Population.model_validate(scenario["population"]),
                 tiers={name: thaw_tier(tier) for name, tier in scenario["tiers"].items()},
             )

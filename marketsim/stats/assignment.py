@@ -1,7 +1,7 @@
 """Exact maximum-weight matchings, and what rests on them: the first best and the competitive prices."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,6 +12,8 @@ from marketsim.core.person import Item, Want, fits
 Left = TypeVar("Left", bound=Hashable)
 Right = TypeVar("Right", bound=Hashable)
 Node = TypeVar("Node", bound=Hashable)
+
+Stays = Mapping[str, tuple[float, float]]  # when each person comes and goes
 
 _FEW_PAIRS = 100  # up to here, a Python loop is quicker than setting up arrays
 
@@ -48,18 +50,23 @@ def best_matching(edges: Sequence[tuple[Left, Right, int]]) -> list[tuple[Left, 
     return [useful[index] for index in sorted(chosen)]
 
 
-def first_best(items: Iterable[Item], wants: Iterable[tuple[str, Want]]) -> int:
+def first_best(items: Iterable[Item], wants: Iterable[tuple[str, Want]], stays: Stays | None = None) -> int:
     """The greatest total of value − cost, in cents, over all matchings of items to wants that they fit.
 
-    Each want comes with its holder's name, because nobody trades with themselves. Cash is ignored, so this is an upper
+    Each want comes with its holder's name, because nobody trades with themselves. With `stays`, only people
+    who are there at the same time can trade. Cash is ignored, so this is an upper
     bound on what a market can realise.
     """
     from scipy.optimize import linear_sum_assignment
 
-    return sum(sum(gains[linear_sum_assignment(gains, maximize=True)].tolist()) for _, gains in _groups(items, wants))
+    return sum(
+        sum(gains[linear_sum_assignment(gains, maximize=True)].tolist()) for _, gains in _groups(items, wants, stays)
+    )
 
 
-def competitive_ranges(items: Iterable[Item], wants: Iterable[tuple[str, Want]]) -> dict[str, tuple[int, int]]:
+def competitive_ranges(
+    items: Iterable[Item], wants: Iterable[tuple[str, Want]], stays: Stays | None = None
+) -> dict[str, tuple[int, int]]:
     """The lowest and highest price of each item, by id, over all competitive equilibria of the assignment game.
 
     At such prices nobody would rather trade with someone else, and the first best results. An item that the first best
@@ -68,7 +75,7 @@ def competitive_ranges(items: Iterable[Item], wants: Iterable[tuple[str, Want]])
     from scipy.optimize import linear_sum_assignment
 
     ranges = {}
-    for on_sale, gains in _groups(items, wants):
+    for on_sale, gains in _groups(items, wants, stays):
         rows, columns = linear_sum_assignment(gains, maximize=True)
         least = _least_payoffs(gains, rows, columns)
         most = np.zeros_like(least)
@@ -90,7 +97,9 @@ def _least_payoffs(gains: NDArray[np.int64], rows: NDArray[Any], columns: NDArra
         payoffs = np.maximum(payoffs, bids)
 
 
-def _groups(items: Iterable[Item], wants: Iterable[tuple[str, Want]]) -> Iterator[tuple[list[Item], NDArray[np.int64]]]:
+def _groups(
+    items: Iterable[Item], wants: Iterable[tuple[str, Want]], stays: Stays | None = None
+) -> Iterator[tuple[list[Item], NDArray[np.int64]]]:
     """Each set of items that compete only with one another, and the gains from the wants that they might fill."""
     held = [(holder, want) for holder, want in wants if want.products]
     component = _components(want.products for _, want in held)
@@ -102,7 +111,12 @@ def _groups(items: Iterable[Item], wants: Iterable[tuple[str, Want]]) -> Iterato
         demand[component[want.products[0]]].append((holder, want))
     for key, on_sale in supply.items():
         few = len(on_sale) * len(demand[key]) <= _FEW_PAIRS
-        yield on_sale, (_gains_by_pair if few else _gains_by_kind)(on_sale, demand[key])
+        gains = (_gains_by_pair if few else _gains_by_kind)(on_sale, demand[key])
+        if stays:
+            buyers = np.array([stays[holder] for holder, _ in demand[key]])
+            sellers = np.array([stays[item.owner] for item in on_sale])
+            gains *= np.maximum.outer(buyers[:, 0], sellers[:, 0]) < np.minimum.outer(buyers[:, 1], sellers[:, 1])
+        yield on_sale, gains
 
 
 def _gains_by_pair(items: list[Item], wants: list[tuple[str, Want]]) -> NDArray[np.int64]:

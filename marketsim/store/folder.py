@@ -122,6 +122,8 @@ class RunFolder:
         """The parts of its identity in which a study is not the one that began here."""
         theirs, ours = self._identity(), json.loads(json.dumps(study.identity()))
         theirs |= {key: value for key, value in ours.items() if key.startswith("population.encoding ")}
+        if study.rules == 1 and study.runs_own_code():  # a mechanism passed in has no default for a newer setting
+            ours = {key: value for key, value in ours.items() if key in theirs or not key.startswith("market.")}
         return [key for key in {**ours, **theirs} if ours.get(key) != theirs.get(key)]
 
     def _identity(self) -> dict[str, Any]:

@@ -51,7 +51,8 @@ class Parts:
         """All that is saved of one table. Mechanisms, and format versions, can differ in its columns."""
         files = self.files(glob.escape(table))
         frames = [scan_file(file) for file in files]
-        if files and table != "calls" and all(one.collect_schema() == frames[0].collect_schema() for one in frames):
+        schemas = [pl.scan_parquet(file, glob=False).collect_schema() for file in files]
+        if files and all(schema == frames[0].collect_schema() for schema in schemas):
             return pl.scan_parquet(files, glob=False)
         return pl.concat(frames or [pl.LazyFrame(schema=SCHEMAS.get(table, {"market": pl.Int64}))], how="diagonal")
 

@@ -33,9 +33,20 @@ SCHEMAS: Mapping[str, Schema] = {
         turns=_INT,
         first_best_cents=_INT,
         settles=_FLAG,
+        duration_seconds=_FLOAT,
+        round_seconds=_FLOAT,
     ),
     "agents": _columns(
-        agent=_TEXT, tier=_TEXT, policy=_TEXT, role=_TEXT, style=_TEXT, notes=_TEXT, budget_cents=_INT, cash_cents=_INT
+        agent=_TEXT,
+        tier=_TEXT,
+        policy=_TEXT,
+        role=_TEXT,
+        style=_TEXT,
+        notes=_TEXT,
+        budget_cents=_INT,
+        cash_cents=_INT,
+        arrives=_FLOAT,
+        leaves=_FLOAT,
     ),
     "items": _columns(
         item=_TEXT,
@@ -50,7 +61,7 @@ SCHEMAS: Mapping[str, Schema] = {
     "wants": _columns(want=_TEXT, agent=_TEXT, product=_TEXT, brand=_TEXT, condition=_TEXT, value_cents=_INT),
     "fits": _columns(want=_TEXT, product=_TEXT),
     "owns": _columns(agent=_TEXT, product=_TEXT),
-    "turns": _columns(turn=_INT, agent=_TEXT, round=_INT, tier=_TEXT, reasoning=_TEXT),
+    "turns": _columns(turn=_INT, agent=_TEXT, round=_INT, tier=_TEXT, reasoning=_TEXT, looked=_FLOAT, acted=_FLOAT),
     "events": _columns(
         seq=_INT,
         time=_FLOAT,
@@ -126,7 +137,7 @@ def schema_of(row_type: type) -> Schema:
 
 def frames(observers: Iterable[Observer]) -> dict[str, pl.DataFrame]:
     """The tables of some closed markets. `markets` holds only what was observed; the plan has its other columns."""
-    observed = ("market", "rounds", "turns", "first_best_cents")
+    observed = ("market", "rounds", "turns", "first_best_cents", "duration_seconds", "round_seconds")
     schemas = {**SCHEMAS, "markets": {column: SCHEMAS["markets"][column] for column in observed}}
     parts: dict[str, list[tuple[Schema, list[tuple[Any, ...]]]]] = defaultdict(list)
     for observer in observers:
@@ -159,10 +170,10 @@ def scan_file(path: Path) -> pl.LazyFrame:
         columns = table.collect_schema()
     except (pl.exceptions.PolarsError, OSError) as error:
         raise damaged(path, error) from None
-    if path.stem != "calls" or "spent_usd" in columns:
-        return table
-    unknown = dict.fromkeys(("category", "detail", "thinking"), pl.lit(None, _TEXT))
-    return table.with_columns(spent_usd="cost_usd", reused=False, **unknown)  # format 1 paid for every reply
+    added = {name: pl.lit(None, kind) for name, kind in SCHEMAS.get(path.stem, {}).items() if name not in columns}
+    if "spent_usd" in added:  # format 1 paid for every reply
+        added |= {"spent_usd": pl.col("cost_usd"), "reused": pl.lit(False)}
+    return table.with_columns(**added) if added else table
 
 
 def read_through(path: Path) -> None:

@@ -207,6 +207,8 @@ def _effect(study: Study, question: Question) -> str:
         raise InputError(
             f"plan works on the classifieds, and this experiment has markets of {', '.join(sorted(others))}."
         )
+    if any(scenario.market.continuous for scenario in study.scenarios):
+        raise InputError("plan varies the number of rounds, and so does not work in continuous time.")
     if effect in MEASURES and study.scenarios[-1].point == 1:
         raise InputError(f"'{effect}' is compared between the ends of a sweep, and this experiment has none.")
     mixed = any(0 < share < 1 for scenario in study.scenarios for share in scenario.mix.values())

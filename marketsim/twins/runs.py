@@ -53,4 +53,6 @@ def records_of(tables: Tables, study: Study, names: Names, words: bool = True) -
             f"this is a run of {' and '.join(sorted(study.mechanisms))}. "
             f"Twins are fitted to a run of {', or of '.join(fittable)}."
         )
+    if any(scenario.market.continuous for scenario in study.scenarios):
+        raise InputError("twins are fitted to a run in rounds, and this one is in continuous time.")
     yield from read(tables, study, names, words)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from marketsim.core.actions import Action, ActionSchema, Decision
 from marketsim.core.events import Deal, Event
-from marketsim.core.mechanism import BUYER, OTHER, SELLER, Cast
+from marketsim.core.mechanism import BUYER, OTHER, SELLER, Cast, TellsTime
 from marketsim.mechanisms.bargaining.view import Move, Talk
 from marketsim.mechanisms.guardrails import approves, guard_payment, guard_sale, needs_approval, rejection
 from marketsim.mechanisms.refusals import RefusedError, checked
@@ -170,7 +170,7 @@ class Negotiation:
         return Event(kind, role, self._item.id, OTHER[role], price, message, quantity=quantity)
 
 
-class PairMarket:
+class PairMarket(TellsTime):
     """What every two-party mechanism does alike. A subclass sets `_talk`, and adds its view and outcome."""
 
     _talk: Negotiation

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from marketsim.core.actions import Action, Decision
 from marketsim.core.draws import Draws
 from marketsim.core.events import Event
-from marketsim.core.mechanism import Cast, Outcome
+from marketsim.core.mechanism import Cast, Outcome, TellsTime
 from marketsim.core.person import Item, Want, fits
 from marketsim.mechanisms.call_market.clearing import Clearing, Pair
 from marketsim.mechanisms.call_market.view import SCHEMA, CallView
@@ -20,6 +20,10 @@ from marketsim.spec.market import MarketSettings
 class CallSettings(ClassifiedsSettings):
     """It takes the keys of the classifieds, so that one experiment can sweep between the two mechanisms."""
 
+    @property
+    def continuous(self) -> bool:
+        return False
+
     def idle(self) -> dict[str, str]:
         keys = set(ClassifiedsSettings.model_fields) - set(MarketSettings.model_fields)
         timing = ("rounds", "schedule", "think_seconds", "think_spread", "think_time", "approval_rounds")
@@ -29,7 +33,7 @@ class CallSettings(ClassifiedsSettings):
         return idle
 
 
-class CallMarket:
+class CallMarket(TellsTime):
     """Takes orders once, gives one more turn to an agent that was refused or forfeited, and clears."""
 
     Settings = CallSettings
@@ -52,7 +56,7 @@ class CallMarket:
     def view(self, agent: str, turn: int, round: int) -> CallView:
         person = self._ledger.people[agent]
         schema = SCHEMA._replace(most=len(person.items) + len(person.wants))
-        return CallView(turn, round, person, schema, self._ledger.terms, self._refusals.get(agent, ()))
+        return CallView(turn, round, person, schema, self._ledger.terms, self._refusals.get(agent, ()), self.now)
 
     def act(self, view: CallView, decision: Decision) -> Sequence[Event]:
         agent, events = view.person.name, []

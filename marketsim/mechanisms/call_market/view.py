@@ -26,6 +26,7 @@ class CallView(NamedTuple):
     schema: ActionSchema
     terms: Terms
     refusals: tuple[Refusal, ...]  # on a second turn, which follows a refusal or a forfeit; its other orders stand
+    now: float = 0.0
 
     @property
     def stake_cents(self) -> int:

@@ -28,6 +28,8 @@ class AgentState:
         self.seen = self.searches  # as last shown
         self.checked = self.searches  # as last found to hold nothing new
         self.hit_items: list[str] = []  # of its searches
+        self.waiting: float | None = None  # the round or time to which it asked to wait
+        self.countered = False  # whether the other side of a negotiation has moved since its last look
         self.passed = False  # whether it took no action on its last turn
 
     def refresh_searches(self) -> None:
@@ -35,8 +37,10 @@ class AgentState:
         self.searches = tuple(self.found.values())
         self.hit_items = [hit.item for search in self.searches for hit in search.hits]
 
-    def needs_turn(self) -> bool:
+    def needs_turn(self, round: int) -> bool:
         """Whether anything but a new search hit calls for a turn."""
+        if self.waiting is not None:
+            return round >= self.waiting or self.countered or bool(self.inbox or self.refusals)
         if not self.passed or self.negotiations or self.inbox or self.refusals:
             return True
         return None in [stock.listed_cents for stock in self.stock.values()]

@@ -30,6 +30,7 @@ class Buyer:
         self._searches: tuple[Search, ...] | None = None  # those in which it last found nothing to go for
         self._browsed: tuple[Listing, ...] = ()
         self._queries = [want.product for want in seat.person.wants] + [had.product for had in seat.person.owns]
+        self._browsed_in = 0  # the last round in which it thought of browsing
         self._spare = 0.0  # cash that this turn has not yet promised
 
     def moves(self, view: ClassifiedsView) -> Iterator[Action]:
@@ -47,7 +48,8 @@ class Buyer:
 
     def browsing(self, view: ClassifiedsView) -> Iterator[Action]:
         """Now and then, search for a want, or for something that its person is known to like: what they own."""
-        if self._queries and self._draws.chance(f"browse {view.round}", self._curiosity):
+        fresh, self._browsed_in = view.round != self._browsed_in, view.round  # a round can hold several of its turns
+        if fresh and self._queries and self._draws.chance(f"browse {view.round}", self._curiosity):
             query = self._queries.pop(int(self._draws.uniform(f"query {view.round}") * len(self._queries)))
             yield Action("browse", query=query)
             if any(search.want.product == query and not search.hits for search in view.searches):
@@ -108,8 +110,21 @@ class Buyer:
         theirs[-1] = min(theirs[-1], listed)
         limit = want.value_cents / (1 + view.terms.buyer_fee) if want else listed
         rival = dict(view.rival_offers).get(item, 0) if view.rival_offers else 0
-        last, cash = view.round == view.terms.rounds, max(self._spare, 0)
-        return Stance(f"{item} buy", False, limit, listed, mine, theirs, last, cash, refused(view, item), rival, heard)
+        last, cash = view.last_look, max(self._spare, 0)
+        return Stance(
+            f"{item} buy",
+            False,
+            limit,
+            listed,
+            mine,
+            theirs,
+            last,
+            cash,
+            refused(view, item),
+            rival,
+            heard,
+            view.elapsed,
+        )
 
     def _open(self, view: ClassifiedsView, listing: Listing, want: Want | None) -> Action | None:
         if self._spare * MAX_PRICE_RATIO < listing.price_cents:

@@ -1,23 +1,33 @@
 """The classifieds mechanism: who moves, what each agent sees, and how a decision is applied."""
 
+import math
 from collections.abc import Sequence
 
 from marketsim.core.actions import Decision
 from marketsim.core.draws import Draws
 from marketsim.core.events import Event
-from marketsim.core.mechanism import Cast, Outcome
+from marketsim.core.mechanism import Cast, Clock, Outcome, TellsTime
 from marketsim.mechanisms.classifieds.agent_state import INBOX_SIZE, AgentState
 from marketsim.mechanisms.classifieds.approvals import Approvals
 from marketsim.mechanisms.classifieds.rules import Rules
 from marketsim.mechanisms.classifieds.settings import ClassifiedsSettings
 from marketsim.mechanisms.classifieds.state import MarketState
-from marketsim.mechanisms.classifieds.view import SCHEMA, ClassifiedsView, Ended, PastPrice, RivalOffer
+from marketsim.mechanisms.classifieds.timers import Timers
+from marketsim.mechanisms.classifieds.view import (
+    SCHEMA,
+    SCHEMA_WITH_WAIT,
+    ClassifiedsView,
+    Ended,
+    PastPrice,
+    RivalOffer,
+)
 from marketsim.mechanisms.ledger import Ledger
 from marketsim.mechanisms.refusals import RefusedError, checked
+from marketsim.spec.market import Shock
 
 
-class Classifieds:
-    """Everyone gets one turn a round, unless they have passed and nothing new concerns them."""
+class Classifieds(TellsTime):
+    """Under rounds, everyone gets one turn a round, unless they have passed or are waiting and have no news."""
 
     Settings = ClassifiedsSettings
     schema = SCHEMA
@@ -26,14 +36,27 @@ class Classifieds:
         self.ledger = Ledger(cast.people, settings.terms())
         self.state = MarketState(settings, self.ledger, draws)
         self._approvals = Approvals(self.state)
-        self._handlers = Rules(self.state, self._approvals).handlers()
+        self._timers = Timers(self.state, self._approvals)
+        self._schema = SCHEMA_WITH_WAIT if settings.wait else SCHEMA
+        self._handlers = Rules(self.state, self._approvals, self._timers).handlers()
         self._read: dict[str, int] = {}  # how much of each inbox its agent's latest view covered
+
+    def start(self, clock: Clock) -> None:
+        super().start(clock)
+        if self.ledger.terms.duration:
+            self._timers.start(clock, self.ledger.terms.duration)
+
+    def shock(self, shock: Shock) -> Sequence[Event]:
+        """Take in a notice or a change of terms."""
+        return self._timers.shock(shock)
 
     def movers(self, round: int) -> Sequence[str] | None:
         last, agents = self.ledger.terms.rounds, self.state.agents
         if round > last:
             return None
-        return [name for name, own in agents.items() if round == last or own.needs_turn() or self._has_new_hit(own)]
+        return [
+            name for name, own in agents.items() if round == last or own.needs_turn(round) or self._has_new_hit(own)
+        ]
 
     def _has_new_hit(self, own: AgentState) -> bool:
         self.state.searches(own)
@@ -41,16 +64,17 @@ class Classifieds:
 
     def view(self, agent: str, turn: int, round: int) -> ClassifiedsView:
         state, own, listings = self.state, self.state.agents[agent], self.state.index.listings
-        own.seen = state.searches(own)
+        own.seen, own.countered = state.searches(own), False
+        clock, timers, stay = self.clock, self._timers, self._timers.stays.get(agent)
         self._read[agent] = len(own.inbox)
         return ClassifiedsView(
             turn=turn,
             round=round,
             person=own.person,
-            schema=SCHEMA,
+            schema=self._schema,
             terms=self.ledger.terms,
             house=state.house,
-            cash_cents=state.free_cash(agent),
+            cash_cents=max(state.free_cash(agent), 0),
             stock=tuple(own.stock.values()),
             searches=own.seen,
             negotiations=tuple(own.negotiations.values()),
@@ -64,6 +88,11 @@ class Classifieds:
             feed=tuple(state.feed),
             rival_offers=self._rival_offers(own) if state.house.public_offers else (),
             past_prices=self._past_prices(own) if state.house.price_record else (),
+            now=clock.now if clock else 0.0,
+            last_look=clock.is_last_look(agent) if clock else round == self.ledger.terms.rounds,
+            stay=stay,
+            expiries=timers.expiries(own) if stay else (),
+            notices=timers.notices,
         )
 
     def _ended(self, own: AgentState) -> tuple[Ended, ...]:
@@ -92,23 +121,30 @@ class Classifieds:
         agent = view.person.name
         own = self.state.agents[agent]
         own.passed = not decision.actions and decision.forfeit is None
+        own.waiting = None
         if decision.forfeit is not None:  # it keeps its messages and refusals for its next turn
             return ()
         del own.inbox[: self._read[agent]]
         own.refusals = ()
         for index, action in enumerate(decision.actions):
             try:
-                action = checked(action, index, SCHEMA)
+                action = checked(action, index, self._schema)
                 self._handlers[action.type](agent, action, view)
             except RefusedError as refusal:
                 self.state.events.append(refusal.event(agent, action))
                 if index <= SCHEMA.most:
                     own.refusals += (refusal.told(action),)
-        return self.state.take_events()
+        if self.clock and view.stay:
+            if own.waiting is not None:
+                self.clock.sleep(agent, own.waiting)
+            if own.refusals or (own.waiting is None and any(action.type == "browse" for action in decision.actions)):
+                self.clock.wake(agent)
+        return self._timers.finish()
 
     def end_round(self, round: int) -> Sequence[Event]:
         closing = round == self.ledger.terms.rounds
-        self._approvals.decide(round, closing)
+        if closing or not self.ledger.terms.duration:
+            self._approvals.decide(math.inf if closing else round)
         if closing:
             self.state.events += [
                 Event("expired", buyer, item, negotiation.listing.seller, negotiation.moves[-1].price_cents)

@@ -1,13 +1,16 @@
 """Each action of the classifieds: what refuses it, and what it does. Every check comes before any change."""
 
+import math
 from collections.abc import Callable, Iterator
 
 from marketsim.core.actions import Action
+from marketsim.core.durations import duration_text, parse_duration
 from marketsim.core.events import Event
 from marketsim.core.money import dollars
 from marketsim.core.person import Item
 from marketsim.mechanisms.classifieds.approvals import Approvals
 from marketsim.mechanisms.classifieds.state import MarketState
+from marketsim.mechanisms.classifieds.timers import Timers
 from marketsim.mechanisms.classifieds.view import ClassifiedsView, Listing, Move, Negotiation, Post, Trade
 from marketsim.mechanisms.guardrails import guard_purchase, guard_sale, needs_approval
 from marketsim.mechanisms.refusals import RefusedError, clipped
@@ -16,11 +19,11 @@ from marketsim.mechanisms.refusals import RefusedError, clipped
 class Rules:
     """Applies actions to the market's state. A handler gets the agent, its action, and the view on which it decided."""
 
-    def __init__(self, state: MarketState, approvals: Approvals) -> None:
+    def __init__(self, state: MarketState, approvals: Approvals, timers: Timers) -> None:
+        self._timers = timers
         self._state = state
         self._approvals = approvals
         self._ledger = state.ledger
-        self._terms = state.ledger.terms
         self._names = {name.casefold(): name for name in state.agents}
 
     def handlers(self) -> dict[str, Callable[[str, Action, ClassifiedsView], None]]:
@@ -33,6 +36,7 @@ class Rules:
             "decline": self._decline,
             "withdraw": self._withdraw,
             "say": self._say,
+            "wait": self._wait,
         }
 
     def _list(self, agent: str, action: Action, view: ClassifiedsView) -> None:
@@ -46,9 +50,10 @@ class Rules:
         before = state.index.listings.get(item.id)
         if state.house.binding_offers and before and price > before.price_cents:
             raise _binding()
-        guard_sale(self._terms, price, item.cost_cents)
+        guard_sale(self._ledger.terms, price, item.cost_cents)
         listing = Listing(item.id, agent, item.product, item.title, item.brand, item.condition, price, action.message)
         state.put(listing)
+        self._timers.listed(listing)
         state.feed.append(Post("listed", agent, listing, None, price, action.message))
         state.events.append(Event("listed", agent, item.id, None, price, action.message))
 
@@ -71,6 +76,7 @@ class Rules:
         self._check_price(agent, listing, price)
         other = listing.seller if agent == buyer else buyer
         state.add_move(listing, buyer, Move(agent, price, action.message, view.round))
+        self._timers.offered(listing.item, buyer)
         state.events.append(Event("offered", agent, listing.item, other, price, action.message))
         if state.house.public_offers:
             state.feed.append(Post("offered", agent, listing, other, price, action.message))
@@ -92,8 +98,8 @@ class Rules:
         state.events.append(Event("accepted", agent, listing.item, other, price, action.message))
         trade = Trade(listing, buyer, price)
         state.reserve(trade)
-        if needs_approval(self._terms, price):
-            self._approvals.park(trade, agent, action.message, view.round)
+        if needs_approval(self._ledger.terms, price):
+            self._approvals.park(trade, agent, action.message, self._timers.approval_due(view.round))
         else:
             state.settle(trade, agent, action.message)
 
@@ -128,26 +134,44 @@ class Rules:
         other = listing.seller if agent == negotiation.buyer else negotiation.buyer
         state.close(negotiation)
         state.events.append(Event(kind, agent, listing.item, other, live.price_cents, action.message))
-        state.agents[other].inbox.append(Post(kind, agent, listing, other, live.price_cents, action.message))
+        state.tell(other, Post(kind, agent, listing, other, live.price_cents, action.message))
 
     def _say(self, agent: str, action: Action, view: ClassifiedsView) -> None:
         state = self._state
         item = None if action.item is None else self._item(action).id
         to = None if action.to is None else self._agent(agent, action.to)
         post = Post("said", agent, state.index.listings.get(item or ""), to, None, action.message)
-        (state.feed if to is None else state.agents[to].inbox).append(post)
+        if to is None:
+            state.feed.append(post)
+        else:
+            state.tell(to, post)
         state.events.append(Event("said", agent, item, to, None, action.message))
+
+    def _wait(self, agent: str, action: Action, view: ClassifiedsView) -> None:
+        timed, until = view.stay is not None, math.inf
+        if action.until is not None:
+            text = str(action.until).lower().removeprefix("round")
+            try:
+                until = parse_duration(action.until) if timed else float(text)
+            except ValueError:
+                until = math.nan
+        if not until > (view.now if timed else view.round):
+            example = 'a later time since the opening, such as "2d 6h"' if timed else "the number of a later round"
+            raise RefusedError("bad_time", f"`until` must be {example}. Leave it out to wait for news.")
+        self._state.agents[agent].waiting = until
+        end = "news" if until == math.inf else duration_text(until) if timed else f"round {until:g}"
+        self._state.events.append(Event("waited", agent, reason=f"until: {end}"))
 
     def _check_price(self, agent: str, listing: Listing, price: int) -> None:
         """Refuse a price that this side cannot pay, or that its guardrails forbid."""
         if agent == listing.seller:
-            guard_sale(self._terms, price, self._ledger.items[listing.item].cost_cents)
+            guard_sale(self._ledger.terms, price, self._ledger.items[listing.item].cost_cents)
             return
         cash = self._state.free_cash(agent, apart_from=listing.item)
         if self._ledger.outlay(price) > cash:
             raise RefusedError("not_enough_cash", f"You have {dollars(cash)} free to spend.")
         person, wants = self._ledger.people[agent], self._ledger.open_wants[agent]
-        guard_purchase(self._terms, person, wants, listing, price, listing.price_cents)
+        guard_purchase(self._ledger.terms, person, wants, listing, price, listing.price_cents)
 
     def _check_offer_cap(self, agent: str) -> None:
         """Refuse to open a negotiation beyond the cap on those that one agent has opened."""
@@ -176,6 +200,8 @@ class Rules:
             raise RefusedError("unknown_agent", "Nobody has that name. Use a name exactly as it is shown.")
         if other == agent:
             raise RefusedError("self", "You cannot deal with yourself.")
+        if not self._timers.present(other):
+            raise RefusedError("absent", "That agent is not in the market now.")
         return other
 
     def _parties(self, agent: str, action: Action, view: ClassifiedsView) -> tuple[Listing, str]:

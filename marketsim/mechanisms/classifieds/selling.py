@@ -8,7 +8,7 @@ from marketsim.core.actions import Action
 from marketsim.core.person import Item
 from marketsim.core.policy import Seat
 from marketsim.mechanisms.classifieds.talks import history, refused, unanswered
-from marketsim.mechanisms.classifieds.view import ClassifiedsView, Negotiation
+from marketsim.mechanisms.classifieds.view import ClassifiedsView, Negotiation, Stock
 from marketsim.policies.phrases import Voice
 from marketsim.policies.tactics import Stance, bargainer
 from marketsim.spec.scripted_tier import ScriptedTier
@@ -27,6 +27,7 @@ class Seller:
         self._bargainer = bargainer(tier, tier.seller, seat)
         self._pace = 1.0 if "in_a_hurry" in seat.person.quirks else tier.pace
         self._listed: dict[str, int] = {}  # the round in which it listed each item that it has not yet marked down
+        self._priced: dict[str, float] = {}  # the share of its stay at which it last priced each item
 
     def answers(self, view: ClassifiedsView) -> Iterator[Action]:
         """Answer each buyer, the highest first. Accepting one ends the others' talks for that item."""
@@ -50,12 +51,14 @@ class Seller:
         """List a few more items now and then, all that are left once half the time has gone, and mark down one."""
         unlisted = [stock.item for stock in view.stock if stock.listed_cents is None]
         if unlisted and self._pace > 0:
-            late = 2 * view.round > view.terms.rounds
+            late = view.elapsed > 0.5 if view.stay else 2 * view.round > view.terms.rounds
             if late or self._draws.chance(f"list {view.round}", self._pace):
                 for item in unlisted if late else unlisted[:_LISTINGS_PER_TURN]:
                     yield self._listing(view, item)
-        elif self._listed and view.round < view.terms.rounds:
+        elif self._listed and view.round < view.terms.rounds and not view.stay:
             yield from self._markdown(view)
+        if view.stay and not view.last_look:
+            yield from self._stale_prices(view)
 
     def _stance(
         self, view: ClassifiedsView, item: Item, listed: tuple[int, ...] = (), talk: Negotiation | None = None
@@ -63,9 +66,20 @@ class Seller:
         """Its position on an item: with the price at which it is `listed`, and toward the buyer in `talk`."""
         mine, theirs, heard = history(talk, view.person.name)
         key, floor = f"{item.id} {talk.buyer if talk else ''}", item.cost_cents / (1 - view.terms.seller_fee)
-        last = view.round == view.terms.rounds
+        last = view.last_look
         return Stance(
-            key, True, floor, item.ask_cents, [*listed, *mine], theirs, last, math.inf, refused(view, item.id), 0, heard
+            key,
+            True,
+            floor,
+            item.ask_cents,
+            [*listed, *mine],
+            theirs,
+            last,
+            math.inf,
+            refused(view, item.id),
+            0,
+            heard,
+            view.elapsed,
         )
 
     def _listing(self, view: ClassifiedsView, item: Item) -> Action:
@@ -75,7 +89,7 @@ class Seller:
                 pulled = item.ask_cents + self._tier.seller.pull * (fmean(past.prices_cents) - item.ask_cents)
                 stance = stance._replace(reference=round(pulled))
         price = self._bargainer.opening(stance)
-        self._listed[item.id] = view.round
+        self._listed[item.id], self._priced[item.id] = view.round, view.elapsed
         return Action("list", item.id, None, price, self._voice.say("list", price, item.title))
 
     def _markdown(self, view: ClassifiedsView) -> Iterator[Action]:
@@ -85,10 +99,23 @@ class Seller:
             return
         del self._listed[oldest]
         stock = next((stock for stock in view.stock if stock.item.id == oldest), None)
-        if stock and stock.listed_cents and all(talk.listing.item != oldest for talk in view.negotiations):
-            price = self._bargainer.answer(self._stance(view, stock.item, (stock.listed_cents,))).price_cents
-            if price < stock.listed_cents:
-                yield Action("list", oldest, None, price, self._voice.say("reduce", price, stock.item.title))
+        if stock:
+            yield from self._lowered(view, stock)
+
+    def _stale_prices(self, view: ClassifiedsView) -> Iterator[Action]:
+        """In continuous time, lower each listing again whenever it has stood for a quarter of its person's stay."""
+        elapsed = view.elapsed
+        for stock in view.stock:
+            if stock.listed_cents and elapsed - self._priced.setdefault(stock.item.id, elapsed) >= 0.25:
+                self._priced[stock.item.id] = elapsed
+                yield from self._lowered(view, stock)
+
+    def _lowered(self, view: ClassifiedsView, stock: Stock) -> Iterator[Action]:
+        item, listed = stock
+        if listed and all(talk.listing.item != item.id for talk in view.negotiations):
+            price = self._bargainer.answer(self._stance(view, item, (listed,))).price_cents
+            if price < listed:
+                yield Action("list", item.id, None, price, self._voice.say("reduce", price, item.title))
 
     def _answer(self, view: ClassifiedsView, talk: Negotiation) -> Action:
         item, buyer = self._items[talk.listing.item], talk.buyer

@@ -30,6 +30,8 @@ class MarketState:
         self.feed: deque[Post] = deque(maxlen=settings.feed_length)
         self.price_record: dict[str, tuple[int, ...]] = {}  # the latest sale prices, by product
         self.events: list[Event] = []  # not yet handed to the world
+        self.news: dict[str, None] = {}  # the agents that something has concerned since this was last emptied
+        self.relisted: dict[str, None] = {}  # and the products whose listings have changed
         self._changed: set[str] = set()  # products whose searchers have not yet been marked stale
         # By product: each agent that wants it, as its `stale` set and the want's id.
         self._searchers: dict[str, list[tuple[set[str], str]]] = defaultdict(list)
@@ -42,6 +44,11 @@ class MarketState:
         """The events since this was last called."""
         events, self.events = self.events, []
         return events
+
+    def tell(self, agent: str, post: Post) -> None:
+        """Put something in an agent's inbox."""
+        self.agents[agent].inbox.append(post)
+        self.news[agent] = None
 
     def searches(self, own: AgentState) -> tuple[Search, ...]:
         """The current hits of an agent's open wants."""
@@ -73,6 +80,7 @@ class MarketState:
         """List an item, or change its listing."""
         self.index.put(listing)
         self._changed.add(listing.product)
+        self.relisted[listing.product] = None
         self.agents[listing.seller].stock[listing.item] = Stock(self.ledger.items[listing.item], listing.price_cents)
         for negotiation in list(self.negotiations[listing.item].values()):
             self._store(negotiation._replace(listing=listing))
@@ -81,6 +89,7 @@ class MarketState:
         """Remove a listing, and tell whoever was bargaining for it."""
         self.index.remove(listing)
         self._changed.add(listing.product)
+        self.relisted[listing.product] = None
         self.agents[listing.seller].stock[listing.item] = Stock(self.ledger.items[listing.item], None)
         for negotiation in list(self.negotiations[listing.item].values()):
             self.lapse(negotiation, why, tell=negotiation.buyer)
@@ -89,6 +98,8 @@ class MarketState:
         """Make an offer the live one, opening a negotiation if there is none."""
         negotiation = self.negotiations[listing.item].get(buyer)
         self._store(Negotiation(listing, buyer, (*negotiation.moves, move) if negotiation else (move,)))
+        other = listing.seller if move.by == buyer else buyer
+        self.agents[other].countered, self.news[other] = True, None
         if move.by == buyer:
             self.bids[listing.item][buyer] = move.price_cents
         else:
@@ -109,7 +120,7 @@ class MarketState:
         listing, price = negotiation.listing, negotiation.moves[-1].price_cents
         self.events.append(Event("lapsed", negotiation.buyer, listing.item, listing.seller, price, reason=why))
         other = listing.seller if tell == negotiation.buyer else negotiation.buyer
-        self.agents[tell].inbox.append(Post("lapsed", other, listing, tell, price))
+        self.tell(tell, Post("lapsed", other, listing, tell, price))
 
     def reserve(self, trade: Trade) -> None:
         """Take an agreed item off the market."""
@@ -130,7 +141,7 @@ class MarketState:
             del self.agents[buyer].found[deal.want]
             self.agents[buyer].refresh_searches()
         self.agents[listing.seller].trades += (trade,)
-        self.agents[other].inbox.append(Post("settled", acceptor, listing, other, price, message))
+        self.tell(other, Post("settled", acceptor, listing, other, price, message))
         public = self.house.public_offers or self.house.price_record
         self.feed.append(Post("settled", listing.seller, listing, buyer, price if public else None))
         self.price_record[listing.product] = (*self.price_record.get(listing.product, ()), price)[-RECORD_SIZE:]

@@ -20,6 +20,8 @@ SCHEMA = ActionSchema(
     },
     most=5,
 )
+# With `until`, it is next asked then. Either way, news or its last turn comes first.
+SCHEMA_WITH_WAIT = SCHEMA._replace(types={**SCHEMA.types, "wait": ActionShape(takes=("until",))})
 
 
 class Listing(NamedTuple):
@@ -113,6 +115,23 @@ class House(NamedTuple):
     price_record: bool = False  # each product's latest sale prices are public
     binding_offers: bool = False  # an offer cannot be withdrawn or worsened, and a buyer's offer holds its cash
     max_open_offers: int | None = None  # open negotiations that one agent may have started
+    listing_life: float | None = None  # seconds for which a listing stands, unless it is changed
+    offer_life: float | None = None
+
+
+class Expiry(NamedTuple):
+    """When a listing ends, or the live offer in its negotiation with a buyer."""
+
+    item: str
+    buyer: str | None
+    at: float
+
+
+class Notice(NamedTuple):
+    """What the market itself has announced."""
+
+    at: float
+    text: str
 
 
 class ClassifiedsView(NamedTuple):
@@ -138,6 +157,11 @@ class ClassifiedsView(NamedTuple):
     feed: tuple[Post, ...]
     rival_offers: tuple[RivalOffer, ...]  # on its search hits and on what it is bargaining for
     past_prices: tuple[PastPrice, ...]  # for the products that it sells or wants
+    now: float = 0.0
+    last_look: bool = False  # whether it may get no other turn
+    stay: tuple[float, float] | None = None  # in continuous time, when it came, and when it or the market is gone
+    expiries: tuple[Expiry, ...] = ()  # of its own listings, its negotiations and its hits, soonest first
+    notices: tuple[Notice, ...] = ()
 
     @property
     def stake_cents(self) -> int:
@@ -147,6 +171,11 @@ class ClassifiedsView(NamedTuple):
         prices += [hit.price_cents for search in self.searches for hit in search.hits]
         prices += [listing.price_cents for listing in self.browsed]
         return max(prices, default=0)
+
+    @property
+    def elapsed(self) -> float:
+        """In continuous time, the share of its stay that has passed. Under rounds, 0."""
+        return (self.now - self.stay[0]) / (self.stay[1] - self.stay[0]) if self.stay else 0.0
 
     def trimmed(self) -> "ClassifiedsView":
         """What a model reads: no repeats, none of its own older words, and no haggling over others' goods."""

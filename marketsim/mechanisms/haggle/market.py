@@ -48,7 +48,7 @@ class Haggle(PairMarket):
     def view(self, agent: str, turn: int, round: int) -> HaggleView:
         talk = self._talk
         own = (talk.talk(agent), self._limits[agent], self._list, self._description)
-        return HaggleView(turn, round, talk.people[agent], HAGGLE, talk.terms, *own)
+        return HaggleView(turn, round, talk.people[agent], HAGGLE, talk.terms, *own, self.now)
 
     def outcome(self) -> Outcome:
         talk, cost, value = self._talk, self._limits[SELLER], self._limits[BUYER]

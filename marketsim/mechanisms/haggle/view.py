@@ -22,6 +22,7 @@ class HaggleView(NamedTuple):
     limit_cents: int  # its own cost or budget
     list_cents: int | None  # known to both sides; it is not an offer
     description: str | None
+    now: float = 0.0
 
     @property
     def stake_cents(self) -> int:

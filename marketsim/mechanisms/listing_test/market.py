@@ -6,7 +6,7 @@ from typing import NamedTuple
 from marketsim.core.actions import Decision
 from marketsim.core.draws import Draws
 from marketsim.core.events import Event
-from marketsim.core.mechanism import Cast, Outcome
+from marketsim.core.mechanism import Cast, Outcome, TellsTime
 from marketsim.mechanisms.listing_test.settings import ListingDesign, ListingSettings
 from marketsim.mechanisms.listing_test.view import OBSTACLES, ListingView, schema_with
 from marketsim.mechanisms.refusals import RefusedError, checked
@@ -24,7 +24,7 @@ class Answer(NamedTuple):
     quote: str | None = None
 
 
-class ListingTest:
+class ListingTest(TellsTime):
     """One wording, put to one segment's buyers on one tier."""
 
     Settings = ListingSettings
@@ -47,7 +47,9 @@ class ListingTest:
         buyer, settings = self._buyers[agent], self._settings
         obstacles = tuple(Draws("obstacles", agent).shuffled("order", settings.obstacles.items(), lambda pair: pair[0]))
         listing = (settings.item, self._price, self._wording)
-        return ListingView(turn, round, buyer, self._schema, self._terms, *listing, obstacles, buyer.budget_cents)
+        return ListingView(
+            turn, round, buyer, self._schema, self._terms, *listing, obstacles, buyer.budget_cents, self.now
+        )
 
     def act(self, view: ListingView, decision: Decision) -> Sequence[Event]:
         agent, events = view.person.name, []

@@ -39,6 +39,7 @@ class ListingView(NamedTuple):
     wording: str
     obstacles: tuple[tuple[str, str], ...]  # each one's name and meaning, in this buyer's own order
     assumed_cents: int  # what a scripted tier takes the item to be worth; a model would only echo it
+    now: float = 0.0
 
     @property
     def stake_cents(self) -> int:

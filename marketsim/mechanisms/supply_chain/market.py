@@ -58,7 +58,9 @@ class SupplyChain(PairMarket):
     def view(self, agent: str, turn: int, round: int) -> SupplyView:
         talk, demand = self._talk, self._demand if agent == BUYER else None
         person = talk.people[agent]
-        return SupplyView(turn, round, person, SUPPLY_CHAIN, talk.terms, talk.talk(agent), self._chain, demand)
+        return SupplyView(
+            turn, round, person, SUPPLY_CHAIN, talk.terms, talk.talk(agent), self._chain, demand, self.now
+        )
 
     def outcome(self) -> Outcome:
         talk, deal, chain, solution = self._talk, self._talk.deal, self._chain, solve(self._chain)

@@ -22,6 +22,7 @@ class SupplyView(NamedTuple):
     talk: Talk
     chain: Chain  # known to both sides, with the patience that they are told
     demand: str | None  # "high" or "low"; only the buyer knows
+    now: float = 0.0
 
     @property
     def stake_cents(self) -> int:

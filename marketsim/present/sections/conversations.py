@@ -112,7 +112,7 @@ def _threaded(events: pl.LazyFrame, items: pl.DataFrame, agents: pl.DataFrame, d
     """
     only_item = items.filter(pl.len().over("market") == 1).select("market", only_item="item")
     only_buyer = agents.filter(role="buyer").filter(pl.len().over("market") == 1).select("market", only_buyer="agent")
-    events = events.filter(col("kind") != "browsed")
+    events = events.filter(~col("kind").is_in(["browsed", "waited", "arrived", "left", "shock"]))
     events = events.join(only_item.join(only_buyer, on="market").lazy(), on="market", how="left")
     events = events.join(
         deals.select("market", item="want", bid="item", kind=lit("bid")), on=[*_ITEM, "kind"], how="left"

@@ -1,0 +1,155 @@
+"""What time itself does in the classifieds: people come and go, listings and offers expire, and shocks strike.
+
+Under a round schedule there is no clock here, and none of it happens.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
+
+from marketsim.core.events import Event
+from marketsim.core.mechanism import Clock
+from marketsim.core.text import listed
+from marketsim.mechanisms.classifieds.agent_state import AgentState
+from marketsim.mechanisms.classifieds.approvals import Approvals
+from marketsim.mechanisms.classifieds.state import MarketState
+from marketsim.mechanisms.classifieds.view import Expiry, Listing, Notice, Post
+from marketsim.spec.market import Shock
+
+_NOTICES = 5  # the latest are shown
+
+
+class Timers:
+    """Sets the timers of one market, and wakes the agents that their effects or others' actions concern."""
+
+    def __init__(self, state: MarketState, approvals: Approvals) -> None:
+        self._state, self._approvals = state, approvals
+        self._clock: Clock | None = None
+        self.stays: dict[str, tuple[float, float]] = {}
+        self.notices: tuple[Notice, ...] = ()
+        self._expires: dict[tuple[str, str | None], float] = {}  # by item, and by buyer for an offer
+        self._searchers: dict[str, dict[str, None]] = defaultdict(dict)  # by product
+
+    def start(self, clock: Clock, duration: float) -> None:
+        """Open in continuous time."""
+        self._clock = clock
+        for name, own in self._state.agents.items():
+            arrives, leaves = self.stays[name] = own.person.stay(duration)
+            for product in (product for want in own.person.wants for product in want.products):
+                self._searchers[product][name] = None
+            if 0 < arrives < leaves:
+                self._at(arrives, partial(self._log, Event("arrived", name)))
+            if leaves < duration:
+                self._at(leaves, partial(self._leave, name))
+
+    def present(self, agent: str) -> bool:
+        """Whether an agent has arrived, and has not left."""
+        return self._clock is None or self.stays[agent][0] <= self._clock.now < self.stays[agent][1]
+
+    def listed(self, listing: Listing) -> None:
+        """Start a new or changed listing's life."""
+        self._expire_after(self._state.house.listing_life, listing.item, None)
+
+    def offered(self, item: str, buyer: str) -> None:
+        """Start an offer's life."""
+        self._expire_after(self._state.house.offer_life, item, buyer)
+
+    def approval_due(self, round: int) -> float:
+        """The round or the time at which people answer for a deal that is agreed now."""
+        settings = self._state.settings
+        if self._clock is None:
+            return round + settings.approval_rounds
+        usual = settings.approval_rounds * settings.round_seconds()
+        due = self._clock.now + (usual if settings.approval_delay is None else settings.approval_delay)
+        self._at(due, partial(self._approvals.decide, due))
+        return due
+
+    def expiries(self, own: AgentState) -> tuple[Expiry, ...]:
+        """Those that an agent's view shows."""
+        if not self._expires:
+            return ()
+        listings = [item for item, stock in own.stock.items() if stock.listed_cents is not None]
+        keys = [
+            *((item, None) for item in (*listings, *own.hit_items, *(item for item, _ in own.negotiations))),
+            *own.negotiations,
+        ]
+        found = [Expiry(*key, self._expires[key]) for key in dict.fromkeys(keys) if key in self._expires]
+        return tuple(sorted(found, key=lambda expiry: expiry.at))
+
+    def shock(self, shock: Shock) -> list[Event]:
+        """Change the terms, and tell everyone what is public. A swap of tiers is not."""
+        assert self._clock is not None
+        state, texts = self._state, [shock.notice] if shock.notice else []
+        if shock.set:
+            state.settings = state.settings.after(shock)
+            state.ledger.terms = state.settings.terms()._replace(revision=state.ledger.terms.revision + 1)
+            state.house = state.settings.house()
+            texts.append(f"The market's terms have changed: {listed(key.replace('_', ' ') for key in shock.set)}.")
+        self.notices = (*self.notices, *(Notice(self._clock.now, text) for text in texts))[-_NOTICES:]
+        state.news |= dict.fromkeys(state.agents if texts else ())
+        return self.finish()
+
+    def finish(self) -> list[Event]:
+        """Wake whoever has news or a new search hit, and hand over the events so far."""
+        state = self._state
+        if self._clock:
+            for name in {name: None for product in state.relisted for name in self._searchers.get(product, ())}:
+                if name not in state.news and self.present(name):
+                    state.searches(own := state.agents[name])
+                    if own.has_new_hit():
+                        state.news[name] = None
+            for name in state.news:
+                self._clock.wake(name)
+            state.news.clear()
+            state.relisted.clear()
+        return state.take_events()
+
+    def _at(self, time: float, effect: Callable[[], None]) -> None:
+        def call() -> list[Event]:
+            effect()
+            return self.finish()
+
+        assert self._clock is not None
+        self._clock.call_at(time, call)
+
+    def _log(self, event: Event) -> None:
+        self._state.events.append(event)
+
+    def _expire_after(self, life: float | None, item: str, buyer: str | None) -> None:
+        if self._clock and life:
+            at = self._expires[item, buyer] = self._clock.now + life
+            self._at(at, partial(self._expire, item, buyer, at))
+        elif self._expires:
+            self._expires.pop((item, buyer), None)
+
+    def _expire(self, item: str, buyer: str | None, at: float) -> None:
+        state = self._state
+        if self._expires.get((item, buyer)) != at:  # it has been renewed
+            return
+        del self._expires[item, buyer]
+        if buyer is None and (listing := state.index.listings.get(item)):
+            self._unlist(listing, "expired: The listing's time ran out.")
+            state.tell(listing.seller, Post("expired", listing.seller, listing))
+        elif buyer and (talk := state.negotiations[item].get(buyer)):
+            state.lapse(talk, "expired: The offer's time ran out.", tell=buyer)
+            state.tell(
+                talk.listing.seller,
+                Post("lapsed", buyer, talk.listing, talk.listing.seller, talk.moves[-1].price_cents),
+            )
+
+    def _leave(self, name: str) -> None:
+        """A person answers for their agreed deals before they go."""
+        state, own = self._state, self._state.agents[name]
+        self._approvals.decide(-math.inf, leaving=name)
+        for item in [item for item in own.stock if item in state.index.listings]:
+            self._unlist(state.index.listings[item], "left: The seller has left.")
+        for talk in list(own.negotiations.values()):
+            state.lapse(talk, "left: The buyer has left.", tell=talk.listing.seller)
+        state.events.append(Event("left", name))
+
+    def _unlist(self, listing: Listing, why: str) -> None:
+        self._state.events.append(
+            Event("unlisted", listing.seller, listing.item, None, listing.price_cents, reason=why)
+        )
+        self._state.take_down(listing, why)
