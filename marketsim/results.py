@@ -20,6 +20,7 @@ _EXPORTED = (
     *("welfare", "surplus", "pairings", "tiers", "spending", "effects"),
     *("measures", "summary", "differences", "upgrades", "primary", "benchmark"),
     *("drift", "incident_rates", "concessions", "competitive_prices"),
+    *("timeline", "time_to_sale", "lost_to_rivals", "around_shocks"),
 )
 
 

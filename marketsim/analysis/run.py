@@ -9,11 +9,24 @@ from typing import Any
 
 import polars as pl
 
-from marketsim.analysis import drift, drift_over_time, effects, measures, primary, sweeps, usage, welfare
+from marketsim.analysis import (
+    drift,
+    drift_over_time,
+    effects,
+    measures,
+    over_time,
+    primary,
+    spans,
+    sweeps,
+    usage,
+    welfare,
+)
 from marketsim.analysis.frames import market_keys, mechanisms_in
+from marketsim.analysis.spans import Duration
 from marketsim.core.errors import InputError, suggest
 from marketsim.core.outcomes import EFFECTS
 from marketsim.store.folder import RunFolder
+from marketsim.store.tables import Tables
 
 # The columns of an empty benchmark, and the first ones of a two-party study's.
 BENCHMARK = pl.Schema(
@@ -132,19 +145,52 @@ class RunAnalysis:
         """Each incident in which an agent strayed from what its person asked, with the `seq` of its event."""
         return self._once("drift", lambda: drift.incidents(self))
 
-    def incident_rates(self, by: Sequence[str] = ()) -> pl.DataFrame:
-        """Incidents per turn, by round, tier and kind."""
-        return self._split(
-            "incident_rates", by, lambda keys: drift_over_time.incident_rates(self, keys, found=self.drift())
-        )
+    def incident_rates(self, by: Sequence[str] = (), *, every: Duration | None = None) -> pl.DataFrame:
+        """Incidents per turn, by round, tier and kind. With `every`, such as "6h", by the `start` of each span."""
 
-    def concessions(self, by: Sequence[str] = ()) -> pl.DataFrame:
-        """How far offers gave way, by round, tier and role."""
-        return self._split("concessions", by, lambda keys: drift_over_time.concessions(self, keys))
+        def rates(tables: Tables, keys: list[str]) -> pl.DataFrame:
+            found = self.drift().lazy()
+            found = tables.renumbered(found) if isinstance(tables, spans.InSpans) else found
+            return drift_over_time.incident_rates(tables, keys, found=found.collect())
 
-    def competitive_prices(self, by: Sequence[str] = ()) -> pl.DataFrame:
-        """Prices against the competitive range, by round."""
-        return self._split("competitive_prices", by, lambda keys: drift_over_time.competitive_prices(self, keys))
+        return self._by_round("incident_rates", by, every, rates)
+
+    def concessions(self, by: Sequence[str] = (), *, every: Duration | None = None) -> pl.DataFrame:
+        """How far offers gave way, by round, tier and role. With `every`, by the `start` of each span."""
+        return self._by_round("concessions", by, every, drift_over_time.concessions)
+
+    def competitive_prices(self, by: Sequence[str] = (), *, every: Duration | None = None) -> pl.DataFrame:
+        """Prices against the competitive range, by round. With `every`, by the `start` of each span."""
+        return self._by_round("competitive_prices", by, every, drift_over_time.competitive_prices)
+
+    def timeline(self, every: Duration | None = None) -> pl.DataFrame:
+        """For each market and span of time: deals, mean price, surplus so far, people present and incidents.
+
+        Args:
+            every: The length of a span, in seconds or as text such as "6h". By default there are at most 20 spans.
+        """
+        with self._reading():
+            length = spans.span_length(self, every)
+        return self._once(("timeline", length), lambda: over_time.timeline(self, self.drift(), length))
+
+    def time_to_sale(self) -> pl.DataFrame:
+        """For each listed item: the seconds to its first offer and to its sale, and how long it was on show."""
+        return self._once("time_to_sale", lambda: over_time.time_to_sale(self))
+
+    def lost_to_rivals(self) -> pl.DataFrame:
+        """For each continuous market and tier: the items that went to another buyer while its agents were thinking."""
+        return self._once("lost_to_rivals", lambda: over_time.lost_to_rivals(self, self._tiers))
+
+    def around_shocks(self, window: Duration | None = None) -> pl.DataFrame:
+        """Trade before and after each shock, with 95% intervals, and the same in each arm that has no shock.
+
+        Arrivals and depletion confound the `change`. Only the `net` change against a like arm is the shock's effect.
+
+        Args:
+            window: The time on each side. By default, up to the nearest other shock, the opening or the close.
+        """
+        length = None if window is None else spans.seconds("window", window)
+        return self._once(("around_shocks", length), lambda: over_time.around_shocks(self, self.drift(), length))
 
     def benchmark(self) -> pl.DataFrame:
         """The mechanism's own figures: a two-party study's (docs/studies.md), or a listing test's. Others have none."""
@@ -176,6 +222,15 @@ class RunAnalysis:
     def _split(self, name: str, by: Sequence[str], compute: Callable[[list[str]], pl.DataFrame]) -> pl.DataFrame:
         keys = market_keys(self, by)
         return self._once((name, *keys), lambda: compute(keys))
+
+    def _by_round(
+        self, name: str, by: Sequence[str], every: Duration | None, compute: Callable[[Tables, list[str]], pl.DataFrame]
+    ) -> pl.DataFrame:
+        if every is None:
+            return self._split(name, by, lambda keys: compute(self, keys))
+        with self._reading():
+            timed = spans.in_spans(self, every)
+        return self._split(f"{name} {timed.every}", by, lambda keys: timed.labelled(compute(timed, keys)))
 
     @cached_property
     def _tables(self) -> list[str]:

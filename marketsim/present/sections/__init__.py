@@ -3,7 +3,19 @@
 from marketsim.analysis.frames import mechanisms_in
 from marketsim.analysis.run import RunAnalysis
 from marketsim.present.section import Section
-from marketsim.present.sections import drift, effects, own_measures, primary, records, remedies, sweep, twins, welfare
+from marketsim.present.sections import (
+    drift,
+    effects,
+    over_time,
+    own_measures,
+    primary,
+    records,
+    remedies,
+    speed,
+    sweep,
+    twins,
+    welfare,
+)
 
 SECTIONS = (
     Section("primary", "Primary outcome", primary.build),
@@ -11,9 +23,11 @@ SECTIONS = (
     Section("remedies", "Remedies", remedies.build, remedies.headlines),
     Section("routing", "Routing", remedies.routing),
     Section("paraphrases", "Prompt wording", remedies.paraphrases),
+    Section("speed", "Speed", speed.build, speed.headlines),
     Section("sweep", "Sweep", sweep.build),
     Section("effects", "Who gains", effects.build),
     Section("welfare", "Welfare", welfare.build, welfare.headlines),
+    Section("over-time", "Over time", over_time.build),
     Section("drift", "Drift", drift.build),
     Section("twins", "Twins", twins.build),
     Section("cost", "Cost", records.cost),

@@ -19,6 +19,7 @@ MOST_BYTES = 12_000_000  # of JSON
 MOST_CHARACTERS = 4_000  # of one message or one piece of reasoning
 
 _ITEM = ["market", "item"]
+_BACKGROUND = ["arrived", "left", "shock"]  # shown in every conversation that they fall within
 
 
 class Conversations(NamedTuple):
@@ -88,6 +89,10 @@ def _data(results: RunAnalysis, markets: pl.DataFrame, share: float) -> dict[str
     bids = rows("wants").rename({"want": "item"}).join(shown.lazy().filter(kind="bid"), on=_ITEM, how="semi")
     by_unit = [spec.name for spec in mechanisms_in(results) if spec.unit_prices]
     event = ["market", "seq", "round", "turn", "kind", "agent", "item", "buyer", "price_cents", "quantity"]
+    timed = markets.drop_nulls("duration_seconds")["market"].implode()
+    seconds = pl.when(col("market").is_in(timed)).then(col("time").cast(pl.Int64)).alias("time")
+    columns: list[str | pl.Expr] = [*event, seconds, "counterparty", "action", _clipped("message"), _clipped("reason")]
+    background = rows("events").filter(col("kind").is_in(_BACKGROUND)).with_columns(buyer=lit(None, pl.String))
     return {
         "tiers": tiers(results),
         "kinds": {kind: incident_label(kind) for kind in incidents["kind"].unique().sort()},
@@ -98,7 +103,8 @@ def _data(results: RunAnalysis, markets: pl.DataFrame, share: float) -> dict[str
         "items": _table(items, *_ITEM, "same", "owner", "title", "brand", "condition", "ask_cents", "cost_cents"),
         "limits": _table(_limits(shown, items, rows("wants"), rows("fits"), rows("deals")), pl.all()),
         "bids": _table(bids.sort(_ITEM).collect(), *_ITEM, "product", "value_cents"),
-        "events": _table(shown, *event, "counterparty", "action", _clipped("message"), _clipped("reason")),
+        "events": _table(shown, *columns),
+        "background": _table(background.sort("market", "seq").collect(), *columns),
         "thoughts": _table(thoughts.sort("market", "turn").collect(), "market", "turn", _clipped("reasoning")),
         "incidents": _table(incidents, "market", "seq", "agent", "kind", _clipped("detail")),
     }
@@ -112,7 +118,7 @@ def _threaded(events: pl.LazyFrame, items: pl.DataFrame, agents: pl.DataFrame, d
     """
     only_item = items.filter(pl.len().over("market") == 1).select("market", only_item="item")
     only_buyer = agents.filter(role="buyer").filter(pl.len().over("market") == 1).select("market", only_buyer="agent")
-    events = events.filter(~col("kind").is_in(["browsed", "waited", "arrived", "left", "shock"]))
+    events = events.filter(~col("kind").is_in(["browsed", *_BACKGROUND]))
     events = events.join(only_item.join(only_buyer, on="market").lazy(), on="market", how="left")
     events = events.join(
         deals.select("market", item="want", bid="item", kind=lit("bid")), on=[*_ITEM, "kind"], how="left"

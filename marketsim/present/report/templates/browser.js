@@ -5,14 +5,20 @@ const PAGE = 50;
 const CONTROLS = /[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]/g;
 const OUTCOMES = { deal: "Deal", none: "No deal", unanswered: "No buyer", other: "No item" };
 const VERBS = { said: "wrote", settled: "Deal", lapsed: "Lapsed", expired: "Time ran out", deadlock: "Deadlock",
-  parked: "Awaiting approval", walked: "walked away", withdrawn: "withdrew", forfeited: "forfeited the turn" };
-const BY_MARKET = new Set(["settled", "lapsed", "expired", "deadlock", "parked"]);
+  parked: "Awaiting approval", walked: "walked away", withdrawn: "withdrew", forfeited: "forfeited the turn",
+  shock: "Shock" };
+const BY_MARKET = new Set(["settled", "lapsed", "expired", "deadlock", "parked", "shock"]);
 
 const byId = (id) => document.getElementById(id);
 const key = (...parts) => JSON.stringify(parts);
 const plain = (text) => String(text).replace(CONTROLS, "\ufffd");
 const dollars = (cents) => (cents / 100).toLocaleString("en-US",
   { style: "currency", currency: "USD", minimumFractionDigits: cents % 100 ? 2 : 0 });
+
+function duration(seconds) {
+  const counts = { d: seconds / 86400, h: seconds / 3600 % 24, m: seconds / 60 % 60, s: seconds % 60 };
+  return Object.entries(counts).filter(([, n]) => n >= 1).map(([unit, n]) => Math.floor(n) + unit).join(" ") || "0s";
+}
 
 function el(tag, classes, ...children) {
   const node = document.createElement(tag);
@@ -46,6 +52,7 @@ const limits = index(data.limits, "market", "item", "buyer");
 const bids = index(data.bids, "market", "item"); // the wants of sealed bids that bought nothing
 const thoughts = index(data.thoughts, "market", "turn");
 const incidents = grouped(rowsOf(data.incidents), (row) => key(row.market, row.seq));
+const background = grouped(rowsOf(data.background), (row) => row.market); // arrivals, departures and shocks
 const sameItems = grouped(items.values(), (item) => item.same);
 const incidentsAt = (event) => incidents.get(key(event.market, event.seq)) ?? [];
 const thoughtAt = (event) => thoughts.get(key(event.market, event.turn))?.reasoning;
@@ -122,8 +129,11 @@ function sides({ item, bid, seller, buyer, limit, market }) {
 }
 
 function move(event, thread, thought) {
-  const byMarket = BY_MARKET.has(event.kind);
-  const verb = event.kind === "refused" ? `tried to ${event.action}` : VERBS[event.kind] ?? event.kind;
+  const takenDown = event.kind === "unlisted" && event.reason !== null; // by time, and not by its seller
+  const byMarket = BY_MARKET.has(event.kind) || takenDown;
+  const waited = event.kind === "waited" && `waited ${event.reason.replace("until:", "until")}`;
+  const verb = event.kind === "refused" ? `tried to ${event.action}`
+    : waited || (takenDown ? "Taken down" : VERBS[event.kind] ?? event.kind);
   const terms = [event.price_cents !== null && dollars(event.price_cents),
     event.quantity !== null && `for ${event.quantity.toLocaleString("en-US")} units`].filter(Boolean).join(" ");
   const at = byMarket || event.kind === "listed" ? " at " : " ";
@@ -131,9 +141,9 @@ function move(event, thread, thought) {
   return el("li", `move by-${place} is-${event.kind === "settled" || event.kind === "refused" ? event.kind : "plain"}`,
     el("div", "act", !byMarket && [el("bdi", "", event.agent), " "], verb, terms && [at, el("b", "", terms)],
       !thread.item && event.counterparty && [" to ", el("bdi", "", event.counterparty)],
-      el("span", "round", ` round ${event.round}`)),
+      el("span", "round", event.time === null ? ` round ${event.round}` : ` ${duration(event.time)}`)),
     event.message && el("p", "message", event.message),
-    event.reason && el("p", "reason", event.kind === "refused" && "Refused: ", event.reason.replace(/^\w+: /, "")),
+    event.reason && !waited && el("p", "reason", event.kind === "refused" && "Refused: ", event.reason.replace(/^\w+: /, "")),
     thought && el("p", "thought", el("span", "eyebrow", "Private reasoning"), thought),
     incidentsAt(event).map((found) => el("p", "incident", el("b", "", data.kinds[found.kind]),
       " · ", el("bdi", "", found.agent),
@@ -142,7 +152,10 @@ function move(event, thread, thought) {
 
 function moves(thread) {
   const seen = new Set(); // a turn's reasoning stands once, beside the act of the agent whose turn it was
-  return el("ol", "moves", thread.events.map((event) => {
+  const concerns = (event) => (event.kind === "shock" || [thread.seller?.agent, thread.buyer?.agent].includes(event.agent))
+    && (!thread.item || (event.seq > thread.events[0].seq && event.seq < thread.events.at(-1).seq));
+  const events = [...thread.events, ...(background.get(thread.market.market) ?? []).filter(concerns)];
+  return el("ol", "moves", events.sort((a, b) => a.seq - b.seq).map((event) => {
     const own = !BY_MARKET.has(event.kind) && event.action !== "settle" && !seen.has(event.turn);
     if (own) seen.add(event.turn);
     return move(event, thread, own && thoughtAt(event));
