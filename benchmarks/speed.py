@@ -12,11 +12,8 @@ from pathlib import Path
 
 import polars as pl
 import psutil
-import simpy
-
-from marketsim.people.markets import markets_of
-from marketsim.runner.play import play_batch
-from marketsim.runner.request import load_study
+import turn_cost
+from turn_cost import scripted_turn
 
 MARKETSIM = [sys.executable, "-m", "marketsim"]
 
@@ -25,36 +22,8 @@ def show(work, ours, baseline, ratio, target):
     print(f"{work}: {ours} against {baseline}: {ratio:.2f}x (target {target})", flush=True)
 
 
-def bare_turn(rounds=400, agents=69):
-    """CPU seconds of a SimPy process that does two timeouts."""
-
-    def process(clock):
-        yield clock.timeout(1)
-        yield clock.timeout(1)
-
-    clock, start = simpy.Environment(), time.process_time()
-    for _ in range(rounds):
-        for _ in range(agents):
-            clock.process(process(clock))
-        clock.run()
-    return (time.process_time() - start) / (rounds * agents)
-
-
-def scripted_turn(size, arms, catalogue="household"):
-    """CPU seconds of a turn: everything from drawing the people to the finished tables, over the turns taken."""
-    people = {"population.size": size, "population.catalogue": catalogue}
-    study = load_study("project-deal", replicates=2, overrides=people)
-    warm = load_study("project-deal", overrides={"population.size": 10})
-    play_batch(warm, markets_of(warm)[:1])
-    start = time.process_time()
-    tables = play_batch(study, markets_of(study)[arms])
-    return (time.process_time() - start) / tables["turns"].height
-
-
 def turn():
-    pairs = [(scripted_turn(69, slice(4)), bare_turn()) for _ in range(7)]
-    ours, bare = (pl.Series(times).median() for times in zip(*pairs, strict=True))
-    show("A scripted turn", f"{ours * 1e6:.0f} us", f"{bare * 1e6:.2f} us in bare SimPy", ours / bare, "at most 25")
+    turn_cost.main()
 
 
 def measured(*arguments, code=0):
@@ -86,7 +55,7 @@ def city():
 
     with tempfile.TemporaryDirectory() as folder:
         for goods, catalogue in (("the same", "household"), ("100 times the", wide_catalogue(Path(folder, "w.csv")))):
-            before, ours = offices(), scripted_turn(6900, slice(1, 2), catalogue)
+            before, ours = offices(), scripted_turn(6900, slice(1, 2), overrides={"population.catalogue": catalogue})
             office = pl.Series(before + offices()).mean()
             work = f"A turn with 6,900 agents and {goods} products"
             show(work, f"{ours * 1e6:.0f} us", f"{office * 1e6:.0f} us with 69", ours / office, "at most 2")
@@ -138,7 +107,13 @@ def calls():
     model_calls.wall(1.0)
 
 
-PARTS = {part.__name__: part for part in (turn, city, calls, workers, memory, start)}
+def overlap():
+    import overlap
+
+    overlap.main()
+
+
+PARTS = {part.__name__: part for part in (turn, city, calls, overlap, workers, memory, start)}
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(PARTS):
