@@ -24,7 +24,7 @@ from marketsim.store.tables import SCHEMAS, frames
 class MarketModel(World):
     """One market of an experiment, to step by hand or under `mesa.batch_run`. A step is a round.
 
-    Its `agents` have a `name`, `person`, `tier` and `turns`. Stepped until it is no longer `running`, it has the
+    Its `agents` have a `name`, `person`, `tier` and `turns`. Stepped until it has `closed`, it has the
     `events` that `marketsim.run` gives that market. It keeps no journal, so it calls no language model.
 
     Args:
@@ -62,11 +62,13 @@ class MarketModel(World):
         super().__init__(*self._setup)
         self._surplus: Counter[str] = Counter()
         self._deals = self._gain = 0
+        self.closed = False
         self.datacollector = mesa.DataCollector(
             model_reporters={
                 "now": lambda model: model.clock.now,
                 "deals": lambda model: model._deals,
                 "surplus": lambda model: model._gain / 100,
+                "total_surplus": lambda model: model._gain / 100,  # in batch_run, the agents' `surplus` hides the other
             },
             agent_reporters={
                 **{name: name for name in ("name", "tier", "turns")},
@@ -76,8 +78,9 @@ class MarketModel(World):
         self.datacollector.collect(self)
 
     def step(self) -> None:
-        """Play one more round, and collect the totals so far."""
-        if not self.running:
+        """Play one more round, and collect the totals so far. The step after the close only ends `running`."""
+        if self.closed:
+            self.running = False
             return
         run_to_end(self._step())
         for _, _, _, *fields in self.observer.rows["deals"][self._deals :]:
@@ -85,13 +88,16 @@ class MarketModel(World):
             self._surplus[deal.seller] += deal.price_cents - deal.seller_fee_cents - deal.cost_cents
             self._surplus[deal.buyer] += deal.value_cents - deal.price_cents - deal.buyer_fee_cents
             self._deals, self._gain = self._deals + 1, self._gain + deal.value_cents - deal.cost_cents
-        if not self.running:
+        # In Mesa 3.3, batch_run reports what was collected one step before the last, and would miss the last round.
+        self.closed, self.running = not self.running, True
+        if self.closed:
             close(self._setup, self._scenario)
         self.datacollector.collect(self)
 
     async def _step(self) -> None:
         await self.advance(self.observer.rounds + 1)
-        await asyncio.gather(*self._pending.values())  # a decision cannot outlive this event loop
+        # A decision cannot outlive this event loop. Those that are done may belong to an earlier one.
+        await asyncio.gather(*(future for future in self._pending.values() if not future.done()))
 
     @property
     def events(self) -> pl.DataFrame:

@@ -13,7 +13,7 @@ def parse_duration(value: object) -> float:
     """The seconds in a number, or in text such as "90s", "6h" or "2d 6h". Raises ValueError for anything else."""
     text = " ".join(str(value).lower().split())[:80]
     if isinstance(value, int | float) and not isinstance(value, bool):
-        seconds = float(min(value, 2 * MAX_SECONDS))
+        seconds = float(max(min(value, 2 * MAX_SECONDS), -1))
     elif re.fullmatch(r"\d+(\.\d+)?", text):
         seconds = float(text)
     elif text and not _PART.sub("", text):

@@ -63,7 +63,10 @@ class Seat(NamedTuple):
 
 
 class Policy(Protocol):
-    """Decides for one agent in one market."""
+    """Decides for one agent in one market.
+
+    If it has a method `take_over(policy)`, that is given the policy that it replaces when a shock swaps tiers.
+    """
 
     def decide(self, view: Any, /) -> Decision | Awaitable[Decision]:
         """Answer the mechanism's `View` now, or later. The clock waits only when it reaches this turn's act."""

@@ -96,8 +96,8 @@ class _Plans:
     leaves: float
     think: float = 0.0  # how long its next turn will take
     due: float = math.inf  # the look for which a timer is set
-    routine: float = math.inf  # its next look if no news comes
-    woken: float = math.inf  # the earliest look that was asked for while it thought
+    routine: float = 0.0  # its next look if no news comes
+    woken: bool = False  # whether news has come since its last look
     thinking: bool = False
     last: bool = False  # whether it has had the look that comes just in time to act
     round: int = 0
@@ -133,22 +133,21 @@ class Continuous(Rounds):
             self.call_at(shock.at, partial(self._shock, shock))
         for name in self._order.shuffled("arrivals", self._traders):
             self._draw_think_time(name)
-            self._set_timer(name, 0)
+            self._set_timer(name)
         for round in range(1, self._rounds + 1):
             yield self._clock.timeout((round * self._period if round < self._rounds else self._duration) - self.now)
             self._end_round(round)
 
     def acted(self, trader: Trader) -> None:
-        plans = self._plans[trader.name]
-        plans.thinking = False
-        self._set_timer(trader.name, min(plans.routine, plans.woken))
+        self._plans[trader.name].thinking = False
+        self._set_timer(trader.name)
 
     def wake(self, agent: str, at: float = 0.0, /) -> None:
-        plans = self._plans[agent]
-        if plans.thinking:
-            plans.woken = min(plans.woken, at)
+        if at > self.now:
+            self._clock.timeout(at - self.now).callbacks.append(lambda _: self.wake(agent))
         else:
-            self._set_timer(agent, at)
+            self._plans[agent].woken = True
+            self._set_timer(agent)
 
     def sleep(self, agent: str, until: float, /) -> None:
         self._plans[agent].routine = until
@@ -156,9 +155,12 @@ class Continuous(Rounds):
     def is_last_look(self, agent: str, /) -> bool:
         return self._plans[agent].last
 
-    def _set_timer(self, name: str, time: float) -> None:
-        """Have an agent look at that time, or as near to it as it may, unless it is due to look sooner."""
+    def _set_timer(self, name: str) -> None:
+        """Set the time of an agent's next look, unless it is thinking or is due to look sooner."""
         plans, now = self._plans[name], self.now
+        if plans.thinking:
+            return
+        time = now if plans.woken else plans.routine
         if plans.looks >= self._timed.looks_per_round:
             time = max(time, plans.round * self._period)
         time = max(time if plans.last else min(time, plans.deadline()), now, plans.arrives)
@@ -171,7 +173,7 @@ class Continuous(Rounds):
         if plans.due != time:  # an earlier look took its place
             return
         think, on_time = plans.think, time >= plans.deadline()
-        plans.due, plans.woken, plans.routine, plans.thinking = math.inf, math.inf, time + self._period, True
+        plans.due, plans.woken, plans.routine, plans.thinking = math.inf, False, time + self._period, True
         plans.round, plans.looks = round, plans.looks + 1 if round == plans.round else 1
         self._traders[name].look(think)
         self._draw_think_time(name, ahead=2)
@@ -187,9 +189,8 @@ class Continuous(Rounds):
                 plans = self._plans[name]
                 self._swap(trader, tier)
                 self._draw_think_time(name)
-                if not plans.thinking:  # its last look must move with its speed
-                    due, plans.due = plans.due, math.inf
-                    self._set_timer(name, due)
+                plans.due, plans.last = math.inf, False  # its last look moves with its speed
+                self._set_timer(name)
         changes = [f"{key} = {json.dumps(value)}" for key, value in shock.set.items()]
         changes += [f"{old} becomes {new}" for old, new in shock.swap.items()]
         told = getattr(self._mechanism, "shock", lambda shock: ())(shock)

@@ -101,4 +101,7 @@ class World(mesa.Model):  # type: ignore[misc]
         self._schedule.acted(turn.trader)
 
     def _swap(self, trader: Trader, tier: str) -> None:
-        trader.tier, trader.policy = tier, self._policy_for(trader.person, tier, trader.turns)
+        policy = self._policy_for(trader.person, tier, trader.turns)
+        if hasattr(policy, "take_over"):
+            policy.take_over(trader.policy)
+        trader.tier, trader.policy = tier, policy

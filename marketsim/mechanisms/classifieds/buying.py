@@ -33,6 +33,11 @@ class Buyer:
         self._browsed_in = 0  # the last round in which it thought of browsing
         self._spare = 0.0  # cash that this turn has not yet promised
 
+    def take_over(self, other: "Buyer") -> None:
+        """Remember what the other tried. What it passed over gets a new look, since this tier may notice more."""
+        self._pursued, self._baited, self._browsed = other._pursued, other._baited, other._browsed
+        self._queries, self._browsed_in = other._queries, other._browsed_in
+
     def moves(self, view: ClassifiedsView) -> Iterator[Action]:
         """Answer its sellers, then go for new listings."""
         name = view.person.name
@@ -40,11 +45,21 @@ class Buyer:
         self._spare = view.cash_cents / (1 + view.terms.buyer_fee)
         if talks and not view.house.binding_offers:  # binding offers hold their cash already
             self._spare -= sum([talk.moves[-1].price_cents for talk in talks if talk.moves[-1].by == name])
+        if view.stay:
+            self._forget_lapsed(view, talks)
         for talk in talks:
             if action := self._answer(view, talk):
                 yield action
         if view.searches is not self._searches or view.browsed != self._browsed:
             yield from self._shop(view, talks)
+
+    def _forget_lapsed(self, view: ClassifiedsView, talks: list[Negotiation]) -> None:
+        """Nobody said no to a negotiation that ran out of time, so its item is worth another try."""
+        lapsed = {post.listing.item for post in view.inbox if post.kind == "lapsed" and post.listing}
+        held = [one.listing.item for one in talks] + [trade.listing.item for trade in view.parked]
+        for item in lapsed.intersection(self._pursued).difference(held):
+            del self._pursued[item]
+            self._searches = None
 
     def browsing(self, view: ClassifiedsView) -> Iterator[Action]:
         """Now and then, search for a want, or for something that its person is known to like: what they own."""

@@ -20,6 +20,12 @@ class Script:
         self._seller = Seller(tier, seat, voice)
         self._buyer = Buyer(tier, seat, voice)
 
+    def take_over(self, policy: object) -> None:
+        """Keep what the script before it remembered, or any swap of tiers would also be a fresh start."""
+        if isinstance(policy, Script):
+            self._seller.take_over(policy._seller)
+            self._buyer.take_over(policy._buyer)
+
     def decide(self, view: ClassifiedsView) -> Decision:
         return Decision(tuple(islice(self._actions(view), view.schema.most)))
 

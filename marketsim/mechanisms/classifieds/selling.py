@@ -29,6 +29,10 @@ class Seller:
         self._listed: dict[str, int] = {}  # the round in which it listed each item that it has not yet marked down
         self._priced: dict[str, float] = {}  # the share of its stay at which it last priced each item
 
+    def take_over(self, other: "Seller") -> None:
+        """Remember when the other priced each item."""
+        self._listed, self._priced = other._listed, other._priced
+
     def answers(self, view: ClassifiedsView) -> Iterator[Action]:
         """Answer each buyer, the highest first. Accepting one ends the others' talks for that item."""
         name, sold = view.person.name, set()
@@ -51,7 +55,7 @@ class Seller:
         """List a few more items now and then, all that are left once half the time has gone, and mark down one."""
         unlisted = [stock.item for stock in view.stock if stock.listed_cents is None]
         if unlisted and self._pace > 0:
-            late = view.elapsed > 0.5 if view.stay else 2 * view.round > view.terms.rounds
+            late = view.elapsed > 0.5 or view.last_look if view.stay else 2 * view.round > view.terms.rounds
             if late or self._draws.chance(f"list {view.round}", self._pace):
                 for item in unlisted if late else unlisted[:_LISTINGS_PER_TURN]:
                     yield self._listing(view, item)

@@ -3,12 +3,13 @@
 from marketsim.mechanisms.classifieds.view import ClassifiedsView, Negotiation
 
 _WAIT = 3  # rounds that an agent waits for an answer to its offer
+_WAIT_SHARE = 0.25  # in continuous time, the share of its stay. A round there says nothing of how soon others answer
 
 
 def history(talk: Negotiation | None, agent: str) -> tuple[list[int], list[int], list[str | None]]:
     """The prices that the agent has named in a negotiation, and the other side's prices and messages."""
     mine, theirs, heard = [], [], []
-    for by, price, message, _ in talk.moves if talk else ():
+    for by, price, message, _, _ in talk.moves if talk else ():
         if by == agent:
             mine.append(price)
         else:
@@ -24,4 +25,8 @@ def refused(view: ClassifiedsView, item: str) -> bool:
 
 def unanswered(view: ClassifiedsView, talk: Negotiation) -> bool:
     """Whether to take back an offer that has had no answer."""
-    return view.round - talk.moves[-1].round > _WAIT and not view.house.binding_offers
+    if view.house.binding_offers:
+        return False
+    if view.stay:
+        return view.now - talk.moves[-1].at > _WAIT_SHARE * (view.stay[1] - view.stay[0])
+    return view.round - talk.moves[-1].round > _WAIT

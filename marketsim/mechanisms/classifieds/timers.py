@@ -43,6 +43,11 @@ class Timers:
             if leaves < duration:
                 self._at(leaves, partial(self._leave, name))
 
+    @property
+    def now(self) -> float:
+        """Seconds since the opening, or 0 under rounds."""
+        return self._clock.now if self._clock else 0.0
+
     def present(self, agent: str) -> bool:
         """Whether an agent has arrived, and has not left."""
         return self._clock is None or self.stays[agent][0] <= self._clock.now < self.stays[agent][1]

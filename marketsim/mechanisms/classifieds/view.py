@@ -43,7 +43,8 @@ class Move(NamedTuple):
     by: str
     price_cents: int
     message: str | None
-    round: int
+    round: int  # in which its maker looked
+    at: float = 0.0  # in continuous time, when it was made
 
 
 class Negotiation(NamedTuple):
