@@ -10,7 +10,7 @@ _HIT = re.compile(r"^- (i\d+) (.*?), \$([\d.]+) from ", re.M)
 _TALK = re.compile(
     r"^- (Buying|Selling) (i\d+) .* (?:from|to) (.*), listed at .* (Your|Their) move.\n((?:  - .*\n)+)", re.M
 )
-_OFFER = re.compile(r"^  - Round \d+, \w+ offered \$([\d.]+)", re.M)
+_OFFER = re.compile(r"^  - [\w ]+, \w+ offered \$([\d.]+)", re.M)
 
 
 def trade(call):

@@ -1,5 +1,6 @@
 """Plays a study with scripted agents in the models' places, to count their turns and measure their prompts."""
 
+import math
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Collection, Sequence
@@ -20,6 +21,7 @@ from marketsim.policies.model import Briefing, ModelPolicy
 from marketsim.runner.models import prompt_sets, scenarios_with_models
 from marketsim.runner.play import play
 from marketsim.runner.reuse import Reusable, seat_of
+from marketsim.spec.market import MarketSettings, TimedSettings
 from marketsim.spec.model_tier import ModelTier
 from marketsim.spec.scripted_tier import ScriptedTier
 from marketsim.spec.study import Scenario, Study
@@ -73,6 +75,7 @@ class PromptMeter(_StandIn):
         super().__init__(study, seat)
         self.agent, self.tally = seat.person.name, tally
         self.turns = self.rounds = 0
+        self.person = seat.person
         self._briefing, self._place, self._seen = briefing, place, seen
 
     def decide(self, view: View, /) -> Decision | Awaitable[Decision]:
@@ -103,7 +106,7 @@ def rehearse(study: Study, replicates: int = 1) -> dict[TierKey, Tally]:
             cast.append(PromptMeter(study, seat, briefing, tallies[name, tier], place, seen))
             return cast[-1]
 
-        _count(await play(study, market, meter), cast, weight)
+        _count(await play(study, market, meter), study.scenarios[market.scenario].market, cast, weight)
 
     async def play_all() -> None:
         by_scenario = defaultdict(list)
@@ -124,13 +127,19 @@ def _with_stand_ins(study: Study) -> Study:
     return replace(study, policies=dict.fromkeys(study.policies, partial(_StandIn, study)))
 
 
-def _count(observer: Observer, cast: Sequence[PromptMeter], weight: float) -> None:
-    """Add this market's actual and worst-case call counts. In the worst case, every round is as busy as its busiest."""
+def _count(observer: Observer, settings: MarketSettings, cast: Sequence[PromptMeter], weight: float) -> None:
+    """Add this market's actual and worst-case call counts.
+
+    In the worst case every round is as busy as its busiest or, in continuous time, every agent uses all its looks.
+    """
     by_agent = Counter(agent for _, _, agent, *_ in observer.rows["turns"])
     by_round = Counter(round for _, _, _, round, *_ in observer.rows["turns"])
     for player in cast:
         if player.turns:
             most = max(player.rounds, observer.rounds) * max(by_round.values()) / len(by_agent)
+            if isinstance(settings, TimedSettings) and settings.continuous:
+                arrives, leaves = (at / settings.round_seconds() for at in player.person.stay(settings.duration or 0))
+                most = (math.ceil(leaves) - math.floor(arrives)) * settings.looks_per_round + 1
             share = player.turns / by_agent[player.agent]  # a router gives a model only some of an agent's turns
             player.tally.calls += weight * player.turns
             player.tally.fewest_calls += weight * share

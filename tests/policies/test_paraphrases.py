@@ -22,7 +22,12 @@ CROWD = TERMS | {
     "market.guardrails": ["intent"],
     "market.price_record": True,
 }
+WEEK = TERMS | {
+    "population.size": 12,
+    "market.shocks": [{"at": "3d", "notice": "Fees rise.", "set": {"fee": 0.1}}],
+}
 STUDIES = [
+    ("market-week", WEEK, 1),
     ("project-deal", CROWD, 1),
     ("project-deal", CROWD | {"market.mechanism": "call_market", "market.guardrails": ["limits"]}, 1),
     ("a2a-nt", TERMS | {"market.max_moves": 6}, 45),
