@@ -45,7 +45,7 @@ def tiers(results: RunAnalysis) -> list[str]:
 def tiers_with(results: RunAnalysis, *policies: str) -> list[str]:
     """The tiers that played with one of these kinds of policy. A router's members count as having played."""
     played = results.tiers()
-    names = tiers(results) if "router" in played["policy"] or _swaps(results) else played["tier"]
+    names = tiers(results) if "router" in played["policy"] or swaps_tiers(results) else played["tier"]
     return [name for name in names if any(kind["policy"] in policies for kind in results.manifest["tiers"][name])]
 
 
@@ -112,7 +112,8 @@ def title(results: RunAnalysis) -> str:
     return f"{manifest['experiment']}: {size}{stopped}, seed {manifest['seed']}"
 
 
-def _swaps(results: RunAnalysis) -> bool:
+def swaps_tiers(results: RunAnalysis) -> bool:
+    """Whether some shock puts one tier in the place of another."""
     return any(shock["swap"] for scenario in scenarios(results) for shock in scenario["market"].get("shocks", ()))
 
 

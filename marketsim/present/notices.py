@@ -40,6 +40,9 @@ def notices(results: RunAnalysis) -> list[Notice]:
     if names := about.tiers_with(results, "custom"):
         text = "The run folder holds the decisions of a policy passed in from Python, but not its code."
         found.append(Notice(f"Custom policy: {listed(names)}.", text))
+    if about.swaps_tiers(results):
+        text = "People count under the tier that they were assigned, so a comparison of tiers includes the time after."
+        found.append(Notice("A shock swaps tiers.", text))
     if rates := results.tiers().filter(col("forfeit_rate") >= HIGH_FORFEIT_RATE).select("tier", "forfeit_rate").rows():
         who = listed(f"{amount(rate, 'share')} of {tier}'s turns" for tier, rate in rates)
         text = f"There was no usable answer on {who}. A difference between tiers may reflect that, not bargaining."

@@ -148,6 +148,7 @@ def test_the_report_shows_a_shock_with_its_notice_as_text(week):
         warnings.filterwarnings("error", "the report's section")
         page = week.report().read_text(encoding="utf-8")
     assert "Net of control" in page
+    assert "A shock swaps tiers." in page
     assert "&lt;img src=x&gt; Fees rise" in page
     assert NOTICE not in page
 

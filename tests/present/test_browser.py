@@ -136,3 +136,18 @@ def test_each_negotiation_of_a_two_party_study_is_one_conversation(visit, tmp_pa
     assert choose(tab) == tab.locator("select[name=market] option").count() - 1
     assert choose(tab, outcome="deal")
     assert "The same item in each market" in tab.inner_text("#conversation")
+
+
+def test_a_conversation_shows_the_shock_that_fell_within_it_as_text(visit, tmp_path):
+    notice = "<img src=x onerror=alert(1)> Fees rise"
+    overrides = {"population.size": 14, "arms.upgraded.market.shocks": [{"at": "3d 12h", "notice": notice}]}
+    tab = visit(marketsim.run("market-week", out=tmp_path, replicates=1, overrides=overrides))
+    tab.select_option("select[name=market]", "2")
+    tab.select_option("select[name=outcome]", "unanswered")
+    shown = ""
+    for thread in tab.locator("button.thread").all()[:15]:
+        thread.click()
+        shown += " ".join(tab.inner_text("#conversation").split())
+    assert f"Shock 3d 12h {notice}" in shown
+    assert "Taken down at" in shown
+    assert not tab.locator("#conversation img").count()
