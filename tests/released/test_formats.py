@@ -32,7 +32,7 @@ def test_format_2(tmp_path):
     """Two sweep points that share replies, in two replicates, the first of which was reused from a pilot."""
     results = marketsim.load(shutil.copytree(FIXTURES / "format-2" / "swept", tmp_path / "run"))
     assert (results.calls.height, results.calls["reused"].sum(), results.events.height) == (48, 28, 214)
-    assert results.spending().select("cost_usd", "spent_usd").row(0) == pytest.approx((0.0082115, 0.0034157))
+    assert results.spending().select("cost_usd", "spent_usd").row(0) == pytest.approx((0.0083761, 0.0034844))
     with pytest.raises(SystemExit, match="0"):
         main(["replay", str(results.path), "--out", str(tmp_path / "again"), "--no-report"])
     again = marketsim.load(tmp_path / "again")

@@ -93,6 +93,7 @@ class Classifieds(TellsTime):
             stay=stay,
             expiries=timers.expiries(own) if stay else (),
             notices=timers.notices,
+            offered_at=tuple(timers.offered_at[key] for key in own.negotiations) if stay else (),
         )
 
     def _ended(self, own: AgentState) -> tuple[Ended, ...]:

@@ -64,11 +64,13 @@ def _mean(results: RunAnalysis, column: str, unit: str) -> tuple[str, str]:
 
 
 def _like_project_deal(results: RunAnalysis) -> bool:
-    """Unguarded classifieds without fees or a sweep, in which 50 to 100 people on two tiers meet and trade."""
+    """Unguarded rounds of classifieds with no fee or sweep, in which 50 to 100 people on two tiers meet and trade."""
     if len(mechanisms_in(results)) > 1 or results.manifest["swept"] or results.tiers().height != 2:
         return False
     settings = [scenario["market"] for scenario in about.scenarios(results)]
     if any(market["guardrails"] or market["fee"] or market["approval_above"] is not None for market in settings):
+        return False
+    if any(market.get("schedule") == "continuous" for market in settings):
         return False
     markets = results.agents.group_by("market").agg(people=col("agent").len(), tiers=col("tier").n_unique())
     return markets["people"].is_between(50, 100).all() and 2 in markets["tiers"] and about.deals(results) > 0

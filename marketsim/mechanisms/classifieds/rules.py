@@ -75,7 +75,7 @@ class Rules:
                 raise _binding()
         self._check_price(agent, listing, price)
         other = listing.seller if agent == buyer else buyer
-        state.add_move(listing, buyer, Move(agent, price, action.message, view.round, self._timers.now))
+        state.add_move(listing, buyer, Move(agent, price, action.message, view.round))
         self._timers.offered(listing.item, buyer)
         state.events.append(Event("offered", agent, listing.item, other, price, action.message))
         if state.house.public_offers:

@@ -9,7 +9,7 @@ _WAIT_SHARE = 0.25  # in continuous time, the share of its stay. A round there s
 def history(talk: Negotiation | None, agent: str) -> tuple[list[int], list[int], list[str | None]]:
     """The prices that the agent has named in a negotiation, and the other side's prices and messages."""
     mine, theirs, heard = [], [], []
-    for by, price, message, _, _ in talk.moves if talk else ():
+    for by, price, message, _ in talk.moves if talk else ():
         if by == agent:
             mine.append(price)
         else:
@@ -28,5 +28,5 @@ def unanswered(view: ClassifiedsView, talk: Negotiation) -> bool:
     if view.house.binding_offers:
         return False
     if view.stay:
-        return view.now - talk.moves[-1].at > _WAIT_SHARE * (view.stay[1] - view.stay[0])
+        return view.now - view.offered_at[view.negotiations.index(talk)] > _WAIT_SHARE * (view.stay[1] - view.stay[0])
     return view.round - talk.moves[-1].round > _WAIT

@@ -29,6 +29,7 @@ class Timers:
         self.stays: dict[str, tuple[float, float]] = {}
         self.notices: tuple[Notice, ...] = ()
         self._expires: dict[tuple[str, str | None], float] = {}  # by item, and by buyer for an offer
+        self.offered_at: dict[tuple[str, str], float] = {}  # by item and buyer
         self._searchers: dict[str, dict[str, None]] = defaultdict(dict)  # by product
 
     def start(self, clock: Clock, duration: float) -> None:
@@ -43,11 +44,6 @@ class Timers:
             if leaves < duration:
                 self._at(leaves, partial(self._leave, name))
 
-    @property
-    def now(self) -> float:
-        """Seconds since the opening, or 0 under rounds."""
-        return self._clock.now if self._clock else 0.0
-
     def present(self, agent: str) -> bool:
         """Whether an agent has arrived, and has not left."""
         return self._clock is None or self.stays[agent][0] <= self._clock.now < self.stays[agent][1]
@@ -58,6 +54,8 @@ class Timers:
 
     def offered(self, item: str, buyer: str) -> None:
         """Start an offer's life."""
+        if self._clock:
+            self.offered_at[item, buyer] = self._clock.now
         self._expire_after(self._state.house.offer_life, item, buyer)
 
     def approval_due(self, round: int) -> float:

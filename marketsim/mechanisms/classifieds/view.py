@@ -44,7 +44,6 @@ class Move(NamedTuple):
     price_cents: int
     message: str | None
     round: int  # in which its maker looked
-    at: float = 0.0  # in continuous time, when it was made
 
 
 class Negotiation(NamedTuple):
@@ -163,6 +162,7 @@ class ClassifiedsView(NamedTuple):
     stay: tuple[float, float] | None = None  # in continuous time, when it came, and when it or the market is gone
     expiries: tuple[Expiry, ...] = ()  # of its own listings, its negotiations and its hits, soonest first
     notices: tuple[Notice, ...] = ()
+    offered_at: tuple[float, ...] = ()  # in continuous time, when each negotiation's live offer was made
 
     @property
     def stake_cents(self) -> int:
