@@ -55,8 +55,8 @@ class MarketModel(World):
             experiment, seed=seed if rng is None else rng, replicates=replicate, tiers=tiers, overrides=overrides
         )
         market = _chosen(study, arm or study.scenarios[0].arm, point, cell)
-        self._scenario = study.scenarios[market.scenario]
-        if models := models_of(study, self._scenario):
+        self._market_scenario = study.scenarios[market.scenario]
+        if models := models_of(study, self._market_scenario):
             raise InputError(f"'{models[0].model}' needs a journal and a cap, which only marketsim.run has.")
         self._setup = set_up(study, market)
         super().__init__(*self._setup)
@@ -91,7 +91,7 @@ class MarketModel(World):
         # In Mesa 3.3, batch_run reports what was collected one step before the last, and would miss the last round.
         self.closed, self.running = not self.running, True
         if self.closed:
-            close(self._setup, self._scenario)
+            close(self._setup, self._market_scenario)
         self.datacollector.collect(self)
 
     async def _step(self) -> None:
