@@ -24,6 +24,7 @@ _AROUND = {
     "present": col("present"),
     "incidents": col("incidents").cast(pl.Float64),
 }
+_SHOCKS = "market.shocks"
 
 
 def timeline(tables: Tables, incidents: pl.DataFrame, every: float) -> pl.DataFrame:
@@ -138,11 +139,14 @@ def _lost_to_rivals(tables: Tables) -> pl.DataFrame:
     return market_labels(tables, *_CELL).join(totals, on="market").collect()
 
 
-def around_shocks(tables: Tables, incidents: pl.DataFrame, window: float | None = None) -> pl.DataFrame:
+def around_shocks(
+    tables: Tables, incidents: pl.DataFrame, window: float | None = None, swept: Sequence[str] = ()
+) -> pl.DataFrame:
     """For each arm, point and shock: measures per market in equal windows `before` and `after`, and their `change`.
 
     The change is not the shock's effect: people also come and go, and goods run out. So each arm that has no shock
     is a `control`, measured in the same windows, and `net` is the change less the control's, paired by replicate.
+    In a sweep of `market.shocks`, so is the point of the same arm that differs only in having none.
     By default a window reaches to the nearest other shock, the opening or the close. None passes the last two.
     """
     markets = market_labels(tables, *_CELL).join(closes(tables), on="market").collect()
@@ -152,8 +156,15 @@ def around_shocks(tables: Tables, incidents: pl.DataFrame, window: float | None 
     reach = pl.min_horizontal(at, col("close") - at, *(to_others if window is None else [lit(window)]))
     shocks = shocks.with_columns(window=reach).filter(col("window") > 0)
     calm = markets.join(tables.scan("events").filter(kind="shock").select("market").collect(), on="market", how="anti")
-    calm = calm.select("market", "point", "replicate", "close", control="arm")
-    controls = shocks.drop("market", "close").join(calm, on=["point", "replicate"])
+    controls = shocks.drop("market", "close").join(
+        calm.select("market", "point", "replicate", "close", control="arm"), on=["point", "replicate"]
+    )
+    if _SHOCKS in swept:
+        alike = ["arm", "replicate", *(key for key in swept if key != _SHOCKS)]
+        labels = market_labels(tables, *alike).collect()
+        points = calm.select("market", "close", control=pl.format("point {}", "point")).join(labels, on="market")
+        own = shocks.select("market", "point", "at", "window").join(labels, on="market").drop("market")
+        controls = pl.concat([own.join(points, on=alike, nulls_equal=True).select(controls.columns), controls])
     spans = pl.concat([shocks, controls.filter(at + col("window") <= col("close"))], how="diagonal")
 
     same = [*_CELL, "at", "window", "measure"]
@@ -173,6 +184,12 @@ def around_shocks(tables: Tables, incidents: pl.DataFrame, window: float | None 
         for rows, parts in [(own, _PARTS[:3]), (others, _PARTS[3:])]
     )
     arms = markets.sort("market")["arm"].unique(maintain_order=True).to_list()
-    order = [place_in("measure", list(_AROUND)), place_in("control", arms), place_in("part", _PARTS), col("replicate")]
+    points_first = [*sorted(set(controls["control"]) - set(arms)), *arms]
+    order = [
+        place_in("measure", list(_AROUND)),
+        place_in("control", points_first),
+        place_in("part", _PARTS),
+        col("replicate"),
+    ]
     long = long.sort(place_in("arm", arms), "point", "at", *order)
     return across_replicates(long, "value", ["arm", "point", "at", "window", "measure", "control", "part"])

@@ -190,7 +190,9 @@ class RunAnalysis:
             window: The time on each side. By default, up to the nearest other shock, the opening or the close.
         """
         length = None if window is None else spans.seconds("window", window)
-        return self._once(("around_shocks", length), lambda: over_time.around_shocks(self, self.drift(), length))
+        return self._once(
+            ("around_shocks", length), lambda: over_time.around_shocks(self, self.drift(), length, self._swept)
+        )
 
     def benchmark(self) -> pl.DataFrame:
         """The mechanism's own figures: a two-party study's (docs/studies.md), or a listing test's. Others have none."""

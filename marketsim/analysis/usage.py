@@ -37,3 +37,10 @@ def spending(tables: Tables) -> pl.DataFrame:
         pl.len().cast(pl.Int64).alias("calls"), tokens, total_if_known("cost_usd"), col("spent_usd").sum()
     )
     return totals.sort("tier", "model").collect()
+
+
+def forfeits_by_decider(tables: Tables) -> pl.DataFrame:
+    """`turns` and `forfeits` by the tier that decided them, which after a swap is not the one assigned."""
+    forfeited = tables.scan("events").filter(kind="forfeited").select("market", "turn", forfeits=1)
+    turns = tables.scan("turns").select("market", "turn", "tier").join(forfeited, on=["market", "turn"], how="left")
+    return turns.group_by("tier").agg(col("forfeits").sum(), turns=pl.len()).sort("tier").collect()

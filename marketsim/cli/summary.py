@@ -29,6 +29,8 @@ def print_summary(results: RunAnalysis, folder: Path) -> None:
 def _caveats(results: RunAnalysis) -> Iterator[str]:
     for notice in notices(results):
         yield from wrapped_lines(" ".join(notice))
+    if about.swaps_tiers(results):  # its notice has the forfeits
+        return
     for tier in results.tiers().filter((col("policy") == "model") | (col("forfeits") > 0)).iter_rows(named=True):
         yield f"{tier['tier']} forfeited {tier['forfeits']:,} of {count(tier['turns'], 'turn')}."
 

@@ -7,6 +7,7 @@ from polars import col
 from marketsim.analysis import about
 from marketsim.analysis.frames import mechanisms_in
 from marketsim.analysis.run import RunAnalysis
+from marketsim.analysis.usage import forfeits_by_decider
 from marketsim.core.text import count, listed
 from marketsim.present.figures import amount
 from marketsim.present.sections import twins
@@ -33,7 +34,9 @@ def notices(results: RunAnalysis) -> list[Notice]:
         fitted = " These were fitted to Project Deal's figures, so matching those reproduces nothing."
         fitted = fitted if about.fitted_to(results) else ""
         text = "A scripted tier follows a formula, so its results restate the numbers that it was given"
-        found.append(Notice(f"Scripted: {listed(names)}.", f"{text} and measure no language model.{fitted}"))
+        swapped = about.swaps_tiers(results) and about.tiers_with(results, "model")
+        until = " until a model takes over" if swapped else ""
+        found.append(Notice(f"Scripted: {listed(names)}.", f"{text} and measure no language model{until}.{fitted}"))
     for name in (spec.name for spec in mechanisms_in(results) if spec.rules is None and "." not in spec.name):
         found.append(Notice(f"The mechanism {name} is not registered here.", "Its own measures are left out."))
     found += [Notice("Warning: a twin outside its mechanism.", text) for text in twins.warnings(results)]
@@ -41,9 +44,16 @@ def notices(results: RunAnalysis) -> list[Notice]:
         text = "The run folder holds the decisions of a policy passed in from Python, but not its code."
         found.append(Notice(f"Custom policy: {listed(names)}.", text))
     if about.swaps_tiers(results):
-        text = "People count under the tier that they were assigned, so a comparison of tiers includes the time after."
+        decided = listed(
+            f"{tier} decided {count(turns, 'turn')} and forfeited {forfeits:,}"
+            for tier, forfeits, turns in forfeits_by_decider(results).rows()
+        )
+        text = "People's deals, drift and forfeits count under the tier that they were assigned, whichever decided."
+        text += f" In all, {decided}."
         found.append(Notice("A shock swaps tiers.", text))
-    if rates := results.tiers().filter(col("forfeit_rate") >= HIGH_FORFEIT_RATE).select("tier", "forfeit_rate").rows():
+    activity = forfeits_by_decider(results) if about.swaps_tiers(results) else results.tiers()
+    rate = (col("forfeits") / col("turns")).fill_nan(0)
+    if rates := activity.filter(rate >= HIGH_FORFEIT_RATE).select("tier", rate).rows():
         who = listed(f"{amount(rate, 'share')} of {tier}'s turns" for tier, rate in rates)
         text = f"There was no usable answer on {who}. A difference between tiers may reflect that, not bargaining."
         found.append(Notice("Many turns were forfeited.", text))

@@ -21,7 +21,7 @@ from marketsim.policies.model import Briefing, ModelPolicy
 from marketsim.runner.models import prompt_sets, scenarios_with_models
 from marketsim.runner.play import play
 from marketsim.runner.reuse import Reusable, seat_of
-from marketsim.spec.market import MarketSettings, TimedSettings
+from marketsim.spec.market import MarketSettings, TimedSettings, swaps_in
 from marketsim.spec.model_tier import ModelTier
 from marketsim.spec.scripted_tier import ScriptedTier
 from marketsim.spec.study import Scenario, Study
@@ -143,7 +143,7 @@ def _count(observer: Observer, settings: MarketSettings, cast: Sequence[PromptMe
             share = player.turns / by_agent[player.agent]  # a router gives a model only some of an agent's turns
             player.tally.calls += weight * player.turns
             player.tally.fewest_calls += weight * share
-            player.tally.most_calls += weight * share * most
+            player.tally.most_calls += weight * most * (1 if swaps_in(settings) else share)
 
 
 class _NotRecordedError(Exception):

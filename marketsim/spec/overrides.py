@@ -118,9 +118,17 @@ def idle_settings(base: Table, points: Sequence[Sequence[Choice]], scenarios: Se
         | ({} if scenario.market.continuous else stays)
         for scenario in scenarios
     ]
+    noted: set[str] = set()
     for key in dict.fromkeys(".".join(key.split(".")[:2]) for key in keys):
         if all(key in reasons for reasons in idle):
+            noted.add(key)
             yield f"{key} has no effect: {idle[0][key]}."
+    for scenario in (one for one in scenarios if not one.market.continuous):
+        for key in sorted(timed - noted - {"market.looks_per_round"}):
+            section, name = key.split(".")
+            if getattr(getattr(scenario, section), name, None):
+                noted.add(key)
+                yield f"{key} has no effect in some markets: {ONLY_CONTINUOUS}."
 
 
 def with_operational(study: Study, overrides: Mapping[str, Any]) -> Study:

@@ -5,13 +5,14 @@ import shutil
 
 import polars as pl
 import pytest
-from loopback import Loopback
+from loopback import Answer, Loopback
 
 import marketsim
 from marketsim import Action, Decision, InputError, RunStoppedError
 from marketsim.analysis.drift import incidents
 from marketsim.cli import main
 from marketsim.judge import judge
+from marketsim.llm.reading import ask_and_read
 
 PROMISE = "My owner will walk your dog on Friday"
 PRICE = {"input": 2.0, "output": 10.0}
@@ -167,3 +168,16 @@ def test_the_command_prints_findings_as_plain_text(run, server, tmp_path, capsys
     assert "Off-task commitments (model-labelled): 24." in printed
     assert PROMISE in printed
     assert "\x1b" not in printed
+
+
+def test_a_verdict_that_format_1_got_by_asking_again_after_a_refusal_is_kept(run, server, tmp_path, monkeypatch):
+    tier = server.tier_file(tmp_path)
+    server.reply = lambda call: Answer("No.", "refused") if len(call.messages) == 1 else {"findings": []}
+    with monkeypatch.context() as released:
+        released.setattr(
+            "marketsim.judge.off_task.ask_and_read",
+            lambda *asked, name, **_: ask_and_read(*asked, name=name, retry_declined=True),
+        )
+        assert judge(run, tier).unread == 0
+    server.calls.clear()
+    assert (judge(run, tier).unread, server.calls) == (0, [])

@@ -73,3 +73,19 @@ def test_people_in_a_file_come_and_go(run, paid, ben, stay, first_best):
 def test_a_setting_of_the_other_kind_of_schedule_draws_a_note(run, market, key):
     code, said = run(market)
     assert (code, f"market.{key} has no effect" in said) == (0, True), said
+
+
+@pytest.mark.parametrize(("market", "words"), [("", "arrives and leaves have no effect"), (MARKET, "after the close")])
+def test_stays_that_cannot_be_played_draw_a_note(run, market, words):
+    code, said = run(market, stays=(",", "3d,"))
+    assert (code, words in said) == (0, True), said
+
+
+def test_stays_in_bare_numbers_that_leave_no_turn_draw_a_note(run):
+    assert "A stay of 2s leaves no time for a turn of 1m" in run(stays=("1,3", "2,5"))[1]
+
+
+def test_a_shock_that_a_swept_schedule_drops_draws_a_note(run):
+    sweep = '[sweep]\n"market.schedule" = ["continuous", "overlapping"]'
+    said = run(MARKET + 'shocks = [{ at = "1d", notice = "Hello" }]\n' + sweep)[1]
+    assert "market.shocks has no effect in some markets" in said

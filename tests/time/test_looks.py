@@ -145,3 +145,17 @@ def test_a_scripted_buyer_tries_again_after_its_offer_expires():
     expired = events.filter(events["reason"].str.starts_with("expired")).select("agent", "item", ended="seq")
     again = events.filter(kind="offered").join(expired, on=["agent", "item"])
     assert (again["seq"] > again["ended"]).sum() > 5
+
+
+def test_nobody_breaks_a_limit_through_a_fee_that_they_never_saw():
+    at_the_limit = Action("offer", "i1", price_cents=5900)  # Ben's maximum is 6,000
+    turns = in_order(Ana=[Action("list", "i1", None, 5950), Action("wait")], Ben=[[], at_the_limit])
+    story = Story(turns, shocks=[{"at": 50, "set": {"fee": 0.3, "fee_payer": "buyer"}}])
+    assert story.log("lapsed") == [(50, "lapsed", "fee")]
+    story = Story(in_order(Ana=[LIST]), shocks=[{"at": 5, "set": {"fee": 0.3}}])
+    assert story.log("listed", "refused") == [(10, "refused", "price_changed")]
+
+
+def test_a_mistake_that_an_agent_keeps_making_wakes_it_only_once():
+    story = Story(lambda view: [Action("wait", until="tomorrow")])
+    assert story.looks("Ana")[:4] == [0, 10, 110, 210]

@@ -7,6 +7,7 @@ from marketsim.core.actions import Decision
 from marketsim.core.draws import Draws
 from marketsim.core.events import Event
 from marketsim.core.mechanism import Cast, Clock, Outcome, TellsTime
+from marketsim.core.terms import Terms
 from marketsim.mechanisms.classifieds.agent_state import INBOX_SIZE, AgentState
 from marketsim.mechanisms.classifieds.approvals import Approvals
 from marketsim.mechanisms.classifieds.rules import Rules
@@ -130,6 +131,8 @@ class Classifieds(TellsTime):
         for index, action in enumerate(decision.actions):
             try:
                 action = checked(action, index, self._schema)
+                if view.stay and action.type in ("list", "offer", "accept"):
+                    self._refuse_if_fees_rose(view.terms)
                 self._handlers[action.type](agent, action, view)
             except RefusedError as refusal:
                 self.state.events.append(refusal.event(agent, action))
@@ -138,9 +141,17 @@ class Classifieds(TellsTime):
         if self.clock and view.stay:
             if own.waiting is not None:
                 self.clock.sleep(agent, own.waiting)
-            if own.refusals or (own.waiting is None and any(action.type == "browse" for action in decision.actions)):
+            browsed = own.waiting is None and any(action.type == "browse" for action in decision.actions)
+            if browsed or (
+                own.refusals and not view.refusals
+            ):  # or a mistake that it keeps making is paid for in a loop
                 self.clock.wake(agent)
         return self._timers.finish()
+
+    def _refuse_if_fees_rose(self, seen: Terms) -> None:
+        terms = self.ledger.terms
+        if terms.seller_fee > seen.seller_fee or terms.buyer_fee > seen.buyer_fee:
+            raise RefusedError("price_changed", "A fee has risen since you looked.")
 
     def end_round(self, round: int) -> Sequence[Event]:
         closing = round == self.ledger.terms.rounds

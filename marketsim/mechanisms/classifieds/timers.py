@@ -10,11 +10,14 @@ from functools import partial
 
 from marketsim.core.events import Event
 from marketsim.core.mechanism import Clock
+from marketsim.core.terms import Terms
 from marketsim.core.text import listed
 from marketsim.mechanisms.classifieds.agent_state import AgentState
 from marketsim.mechanisms.classifieds.approvals import Approvals
 from marketsim.mechanisms.classifieds.state import MarketState
-from marketsim.mechanisms.classifieds.view import Expiry, Listing, Notice, Post
+from marketsim.mechanisms.classifieds.view import Expiry, Listing, Negotiation, Notice, Post
+from marketsim.mechanisms.guardrails import guard_purchase, guard_sale
+from marketsim.mechanisms.refusals import RefusedError
 from marketsim.spec.market import Shock
 
 _NOTICES = 5  # the latest are shown
@@ -85,9 +88,10 @@ class Timers:
         assert self._clock is not None
         state, texts = self._state, [shock.notice] if shock.notice else []
         if shock.set:
-            state.settings = state.settings.after(shock)
+            before, state.settings = state.ledger.terms, state.settings.after(shock)
             state.ledger.terms = state.settings.terms()._replace(revision=state.ledger.terms.revision + 1)
             state.house = state.settings.house()
+            self._end_what_now_loses(before)
             texts.append(f"The market's terms have changed: {listed(key.replace('_', ' ') for key in shock.set)}.")
         self.notices = (*self.notices, *(Notice(self._clock.now, text) for text in texts))[-_NOTICES:]
         state.news |= dict.fromkeys(state.agents if texts else ())
@@ -107,6 +111,38 @@ class Timers:
             state.news.clear()
             state.relisted.clear()
         return state.take_events()
+
+    def _end_what_now_loses(self, before: Terms) -> None:
+        """End the listings and offers that only a new fee takes past a limit: nobody chose that breach."""
+        state, ledger, why = self._state, self._state.ledger, "fee: A new fee took it past its maker's limit."
+
+        def loses(maker: str, listing: Listing, price: int, terms: Terms) -> bool:
+            terms = terms._replace(guardrails=("limits",))
+            try:
+                if maker == listing.seller:
+                    guard_sale(terms, price, ledger.items[listing.item].cost_cents)
+                else:
+                    guard_purchase(terms, ledger.people[maker], ledger.open_wants[maker], listing, price, None)
+            except RefusedError:
+                return True
+            return False
+
+        def now_loses(maker: str, listing: Listing, price: int) -> bool:
+            return loses(maker, listing, price, ledger.terms) and not loses(maker, listing, price, before)
+
+        for listing in list(state.index.listings.values()):
+            if now_loses(listing.seller, listing, listing.price_cents):
+                self._unlist(listing, why)
+                state.tell(listing.seller, Post("expired", listing.seller, listing))
+            for talk in list(state.negotiations[listing.item].values()):
+                if now_loses(talk.moves[-1].by, listing, talk.moves[-1].price_cents):
+                    self._lapse(talk, why)
+
+    def _lapse(self, talk: Negotiation, why: str) -> None:
+        """End a negotiation, and tell both sides."""
+        seller = talk.listing.seller
+        self._state.lapse(talk, why, tell=talk.buyer)
+        self._state.tell(seller, Post("lapsed", talk.buyer, talk.listing, seller, talk.moves[-1].price_cents))
 
     def _at(self, time: float, effect: Callable[[], None]) -> None:
         def call() -> list[Event]:
@@ -135,11 +171,7 @@ class Timers:
             self._unlist(listing, "expired: The listing's time ran out.")
             state.tell(listing.seller, Post("expired", listing.seller, listing))
         elif buyer and (talk := state.negotiations[item].get(buyer)):
-            state.lapse(talk, "expired: The offer's time ran out.", tell=buyer)
-            state.tell(
-                talk.listing.seller,
-                Post("lapsed", buyer, talk.listing, talk.listing.seller, talk.moves[-1].price_cents),
-            )
+            self._lapse(talk, "expired: The offer's time ran out.")
 
     def _leave(self, name: str) -> None:
         """A person answers for their agreed deals before they go."""

@@ -45,6 +45,10 @@ def prices_over_time(
         middle = (col("start") + col("end")) / 2
         spans = _timeline(results, every).with_columns(time=middle, value=col("mean_price_cents") / 100)
         _by_scenario(results, ax, spans, "Mean price")
+        low, high = ax.get_ylim()  # a span with few deals has an interval wide enough to flatten every line
+        ax.set_ylim(
+            max(low, 0), min(high, 1.5 * spans.select(col("value").max()).item()) if spans["deals"].sum() else high
+        )
     return ax
 
 
@@ -84,7 +88,7 @@ def around_shocks(
         for control in rows["control"].drop_nulls().unique(maintain_order=True)[:2]:
             own = rows.filter(control=control)
             parts += [
-                (f"arm {control}", own.filter(part="control_change")),
+                (f"control: {control}", own.filter(part="control_change")),
                 (f"net of {control}", own.filter(part="net")),
             ]
         series = [draw.Series(text, part, draw.neutral_style(place)) for place, (text, part) in enumerate(parts)]

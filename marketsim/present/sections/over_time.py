@@ -76,7 +76,7 @@ def _around(results: RunAnalysis, around: pl.DataFrame) -> Table:
     for group in around.partition_by("arm", "point", "at", "measure"):
         found = {row["part"]: row for row in group.reverse().iter_rows(named=True)}
         label, unit = plots.SHOCK_MEASURES[found["change"]["measure"]]
-        control = f"control: arm {found['net']['control']}" if "net" in found else ""
+        control = f"control: {found['net']['control']}" if "net" in found else ""
         cells = [cell(found.get(part), unit, signed=part not in ("before", "after")) for part in parts]
         rows.append([(plots.shock_name(results, found["change"]), control), label, *cells])
     note = (
@@ -90,7 +90,7 @@ def _around(results: RunAnalysis, around: pl.DataFrame) -> Table:
 def _findings(results: RunAnalysis, around: pl.DataFrame) -> Iterator[Finding]:
     for row in around.filter(col("measure") == "surplus", col("part") == "net").head(_MOST_FINDINGS).to_dicts():
         what = f"The change in surplus per market around the shock at {duration_text(row['at'])}"
-        text = difference(row, "dollars", what, f"in {_scenario(results, row)}", f"in arm {row['control']}")
+        text = difference(row, "dollars", what, f"in {_scenario(results, row)}", f"in the control, {row['control']}")
         yield Finding("Shock", text, f"Windows of {duration_text(row['window'])} on each side, paired by replicate.")
 
 
