@@ -44,7 +44,7 @@ def notices(results: RunAnalysis) -> list[Notice]:
         text = "The run folder holds the decisions of a policy passed in from Python, but not its code."
         found.append(Notice(f"Custom policy: {listed(names)}.", text))
     if about.swaps_tiers(results):
-        decided = listed(
+        decided = "; ".join(
             f"{tier} decided {count(turns, 'turn')} and forfeited {forfeits:,}"
             for tier, forfeits, turns in forfeits_by_decider(results).rows()
         )
