@@ -131,7 +131,7 @@ def _ranges(tables: Tables, markets: pl.Series) -> pl.DataFrame:
     solved, stays = [], stays_in(tables)
     for key, goods in supply.items():
         wanted = demand[key].rows() if key in demand else []
-        held = [(row[1], Want._make(row[2:])._replace(products=tuple(row[4]))) for row in wanted]
+        held = [(row[1], Want(*row[2:])._replace(products=tuple(row[4]))) for row in wanted]
         ranges = competitive_ranges([Item(*row[1:]) for row in goods.rows()], held, stays.get(key[0]))
         solved += [(*key, item, low, high) for item, (low, high) in ranges.items()]
     schema = {"first": pl.Int64, "item": pl.String, "low_cents": pl.Int64, "high_cents": pl.Int64}

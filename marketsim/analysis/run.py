@@ -53,6 +53,7 @@ class RunAnalysis:
 
     markets = _Table()
     agents = _Table()
+    traits = _Table()
     items = _Table()
     wants = _Table()
     fits = _Table()

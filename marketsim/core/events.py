@@ -17,6 +17,9 @@ class Deal(NamedTuple):
     seller_fee_cents: int = 0
     buyer_fee_cents: int = 0
     quantity: float | None = None
+    meant_for: str | None = None  # the want that the buyer named, whether or not the item fits it
+    bundle: int | None = None  # equal among the deals of a market that settled together
+    allowance: bool = False  # whether it was bought out of an allowance. Its value is then what the buyer paid
 
 
 class Event(NamedTuple):

@@ -21,6 +21,7 @@ class Cast(NamedTuple):
     tiers: Mapping[str, str]  # by agent
     roles: Mapping[str, str] = {}  # by agent, where the mechanism has roles
     labels: Mapping[str, str | int | float] = {}  # what sets it apart within its arm, sweep point and replicate
+    readers: frozenset[str] | None = None  # those who may read words, as no script does; None for everyone
 
 
 class Outcome(NamedTuple):

@@ -18,6 +18,8 @@ class Item(NamedTuple):
     condition: str | None  # one of CONDITIONS, if stated
     ask_cents: int  # the owner's asking price
     cost_cents: int  # the floor: what keeping it is worth
+    description: str | None = None  # what its owner knows of it. Only their agent is told this, and the notes
+    notes: str | None = None  # the owner's wishes about this item
 
 
 class Want(NamedTuple):
@@ -29,6 +31,7 @@ class Want(NamedTuple):
     brand: str | None  # the brand that it must be, if any
     condition: str | None  # the least condition that will do, if any
     value_cents: int  # the maximum price: what having it is worth
+    notes: str | None = None  # the person's wishes about this want
 
 
 class Owned(NamedTuple):
@@ -51,6 +54,10 @@ class Person(NamedTuple):
     quirks: tuple[str, ...] = ()  # names in the styles file
     arrives: float = 0.0  # seconds after the opening. Only a market in continuous time heeds these two
     leaves: float | None = None
+    bio: str = ""  # their own agent is told this, and `persona`
+    persona: tuple[tuple[str, str], ...] = ()  # the traits that `population.persona` names
+    traits: tuple[tuple[str, str], ...] = ()  # names and values, "group" among them. No view or seat holds them
+    allowance_cents: int = 0  # the part of the budget that the agent may spend as it likes
 
     def stay(self, duration: float) -> tuple[float, float]:
         """When they come and go, in a market that closes after `duration`."""

@@ -16,6 +16,7 @@ class Terms(NamedTuple):
     duration: float | None = None  # in continuous time, the seconds to the close; a round is then `check_every` long
     check_every: float | None = None
     revision: int = 0  # how many shocks have changed the terms
+    conduct: str = "none"  # "guarded" if prompts also list what not to do
 
     def fees(self, price_cents: int) -> tuple[int, int]:
         """What the seller and the buyer each pay to the market on a deal at this price."""

@@ -60,11 +60,13 @@ class Observer:
             name, tier = person.name, cast.tiers[person.name]
             about = (cast.roles.get(name), person.style, person.notes, person.budget_cents)
             stay = person.stay(duration) if duration else (None, None)
-            rows["agents"].append((market, name, tier, policies[tier], *about, outcome.cash_cents.get(name), *stay))
+            more = (outcome.cash_cents.get(name), *stay, person.bio or None, person.allowance_cents or None)
+            rows["agents"].append((market, name, tier, policies[tier], *about, *more))
+            rows["traits"] += [(market, name, *trait) for trait in person.traits]
             rows["items"] += [(market, *item) for item in person.items]
             for want in person.wants:
                 rows["wants"].append(
-                    (market, want.id, name, want.product, want.brand, want.condition, want.value_cents)
+                    (market, want.id, name, want.product, want.brand, want.condition, want.value_cents, want.notes)
                 )
                 rows["fits"] += [(market, want.id, product) for product in want.products]
             owned = dict.fromkeys(product for thing in person.owns for product in (thing.product, *thing.products))

@@ -19,11 +19,11 @@ from marketsim.engine.observer import Observer
 from marketsim.people.inputs import inputs_of
 from marketsim.people.markets import Market, cast_of, draws_of
 from marketsim.policies.router import Router
-from marketsim.spec.market import MarketSettings
+from marketsim.spec.market import MarketSettings, swaps_in
 from marketsim.spec.model_tier import ModelTier
 from marketsim.spec.scripted_tier import ScriptedTier
 from marketsim.spec.study import Scenario, Study
-from marketsim.spec.tiers import CustomTier, RouterTier, Tier, policy_of
+from marketsim.spec.tiers import CustomTier, RouterTier, Tier, policy_of, with_members
 from marketsim.store.tables import frames
 
 _COLLECT_EVERY = 5_000_000  # new objects
@@ -47,13 +47,32 @@ def set_up(study: Study, market: Market, models: ModelPolicies | None = None) ->
     """Draw a market's people, and make its mechanism."""
     scenario = study.scenarios[market.scenario]
     cast, draws, styles = cast_of(study, market), draws_of(study, market), inputs_of(study, scenario).styles
-    mechanism = study.mechanism(scenario).rules(scenario.market, cast, draws.stream("mechanism"))
+    shown = cast._replace(people=tuple(map(_without_traits, cast.people)), readers=_readers(study, scenario, cast))
+    mechanism = study.mechanism(scenario).rules(scenario.market, shown, draws.stream("mechanism"))
 
     def policy_for(person: Person, tier: str, turns: int) -> Policy:
-        seat = Seat(market.id, person, styles.named(person.style), draws.stream("agent", person.name), turns)
+        style, own = styles.named(person.style), draws.stream("agent", person.name)
+        seat = Seat(market.id, _without_traits(person), style, own, turns)
         return _policy(study, scenario, tier, scenario.tiers[tier], seat, models)
 
     return Setup(mechanism, scenario.market, cast, policy_for, draws, Observer(market.id, scenario.market.terms()))
+
+
+def _without_traits(person: Person) -> Person:
+    return person._replace(traits=()) if person.traits else person
+
+
+def _readers(study: Study, scenario: Scenario, cast: Cast) -> frozenset[str]:
+    """The agents whose views should hold conversations and the whole channel. Under rules 1, none did."""
+    if study.rules == 1:
+        return frozenset()
+    reading = {
+        name
+        for name, tier in scenario.tiers.items()
+        if any(isinstance(one, ModelTier | CustomTier) for _, one in with_members({name: tier}))
+    }
+    reading |= {old for old, new in swaps_in(scenario.market) if new in reading}
+    return frozenset(name for name, tier in cast.tiers.items() if tier in reading)
 
 
 def close(setup: Setup, scenario: Scenario) -> Observer:

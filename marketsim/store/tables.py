@@ -47,7 +47,10 @@ SCHEMAS: Mapping[str, Schema] = {
         cash_cents=_INT,
         arrives=_FLOAT,
         leaves=_FLOAT,
+        bio=_TEXT,
+        allowance_cents=_INT,
     ),
+    "traits": _columns(agent=_TEXT, trait=_TEXT, value=_TEXT),
     "items": _columns(
         item=_TEXT,
         owner=_TEXT,
@@ -57,8 +60,12 @@ SCHEMAS: Mapping[str, Schema] = {
         condition=_TEXT,
         ask_cents=_INT,
         cost_cents=_INT,
+        description=_TEXT,
+        notes=_TEXT,
     ),
-    "wants": _columns(want=_TEXT, agent=_TEXT, product=_TEXT, brand=_TEXT, condition=_TEXT, value_cents=_INT),
+    "wants": _columns(
+        want=_TEXT, agent=_TEXT, product=_TEXT, brand=_TEXT, condition=_TEXT, value_cents=_INT, notes=_TEXT
+    ),
     "fits": _columns(want=_TEXT, product=_TEXT),
     "owns": _columns(agent=_TEXT, product=_TEXT),
     "turns": _columns(turn=_INT, agent=_TEXT, round=_INT, tier=_TEXT, reasoning=_TEXT, looked=_FLOAT, acted=_FLOAT),
@@ -91,6 +98,9 @@ SCHEMAS: Mapping[str, Schema] = {
         seller_fee_cents=_INT,
         buyer_fee_cents=_INT,
         quantity=_FLOAT,
+        meant_for=_TEXT,
+        bundle=_INT,
+        allowance=_FLAG,
     ),
     "calls": _columns(
         agent=_TEXT,
@@ -173,6 +183,8 @@ def scan_file(path: Path) -> pl.LazyFrame:
     added = {name: pl.lit(None, kind) for name, kind in SCHEMAS.get(path.stem, {}).items() if name not in columns}
     if "spent_usd" in added:  # format 1 paid for every reply
         added |= {"spent_usd": pl.col("cost_usd"), "reused": pl.lit(False)}
+    if "allowance" in added:
+        added["allowance"] = pl.lit(False)
     return table.with_columns(**added) if added else table
 
 
