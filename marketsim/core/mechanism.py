@@ -22,6 +22,7 @@ class Cast(NamedTuple):
     roles: Mapping[str, str] = {}  # by agent, where the mechanism has roles
     labels: Mapping[str, str | int | float] = {}  # what sets it apart within its arm, sweep point and replicate
     readers: frozenset[str] | None = None  # those who may read words, as no script does; None for everyone
+    pinned: frozenset[str] = frozenset()  # those whose tier was chosen under [assign], and not drawn
 
 
 class Outcome(NamedTuple):

@@ -61,7 +61,7 @@ class Observer:
             about = (cast.roles.get(name), person.style, person.notes, person.budget_cents)
             stay = person.stay(duration) if duration else (None, None)
             more = (outcome.cash_cents.get(name), *stay, person.bio or None, person.allowance_cents or None)
-            rows["agents"].append((market, name, tier, policies[tier], *about, *more))
+            rows["agents"].append((market, name, tier, policies[tier], *about, *more, name in cast.pinned))
             rows["traits"] += [(market, name, *trait) for trait in person.traits]
             rows["items"] += [(market, *item) for item in person.items]
             for want in person.wants:

@@ -49,6 +49,7 @@ SCHEMAS: Mapping[str, Schema] = {
         leaves=_FLOAT,
         bio=_TEXT,
         allowance_cents=_INT,
+        pinned=_FLAG,
     ),
     "traits": _columns(agent=_TEXT, trait=_TEXT, value=_TEXT),
     "items": _columns(
@@ -183,8 +184,7 @@ def scan_file(path: Path) -> pl.LazyFrame:
     added = {name: pl.lit(None, kind) for name, kind in SCHEMAS.get(path.stem, {}).items() if name not in columns}
     if "spent_usd" in added:  # format 1 paid for every reply
         added |= {"spent_usd": pl.col("cost_usd"), "reused": pl.lit(False)}
-    if "allowance" in added:
-        added["allowance"] = pl.lit(False)
+    added |= {flag: pl.lit(False) for flag in ("allowance", "pinned") if flag in added}
     return table.with_columns(**added) if added else table
 
 
