@@ -12,9 +12,11 @@ class RunStoppedError(RuntimeError):
     """A run stopped part-way and can be resumed. The command line exits 3."""
 
 
-def suggest(wrong: str, choices: Iterable[str]) -> str:
+def suggest(wrong: str, choices: Iterable[str], most: int | None = None) -> str:
     """A sentence that names the valid choice nearest to `wrong`, if one is near, and lists the choices."""
     valid = list(choices)
-    nearest = get_close_matches(wrong.lower(), valid, n=1, cutoff=0.5)
-    hint = f"Did you mean '{nearest[0]}'? " if nearest else ""
-    return f"{hint}Choices: {', '.join(valid) or 'none'}."
+    lowered = {choice.lower(): choice for choice in valid}
+    nearest = get_close_matches(wrong.lower(), lowered, n=1, cutoff=0.5)
+    hint = f"Did you mean '{lowered[nearest[0]]}'? " if nearest else ""
+    more = f" and {len(valid) - most:,} more" if most and len(valid) > most else ""
+    return f"{hint}Choices: {', '.join(valid[:most]) or 'none'}{more}."

@@ -25,6 +25,7 @@ class Column(NamedTuple):
     fallbacks: str = ""  # likewise: vague names, which count only where no better one is there
     required: bool = False
     money: bool = False
+    lenient: bool = False  # whether a heading that is nearly its name gets a note, and not an error
 
 
 def tidy(text: str) -> str:
@@ -49,6 +50,11 @@ def cell_text(cell: object) -> str:
     return "" if cell is None else tidy(str(cell))
 
 
+def is_stated(cell: object) -> bool:
+    """Whether a cell holds more than a blank or a stand-in for one, such as "n/a"."""
+    return cell is not None and cell_text(cell).casefold() not in _NOTHING
+
+
 @dataclass
 class Table:
     """The rows below a header. Reading a cell records any problem with it, and `finish` reports them all."""
@@ -63,7 +69,7 @@ class Table:
     notes: list[str] = field(default_factory=list)  # what was inferred or left out
     inferred: str | None = None  # the note on its encoding, if that was a guess
     decimal: str | None = None
-    unread: list[str] = field(default_factory=list)  # headings of no known column
+    others: dict[int, str] = field(default_factory=dict)  # headings of no known column, by place
     unit: str | None = None  # the currency of most prices
     problems: dict[tuple[int, int, int], str] = field(default_factory=dict)  # by line, row and place
 
@@ -73,9 +79,8 @@ class Table:
         return row.cells[place] if place is not None and place < len(row.cells) else None
 
     def has(self, row: Line, column: str) -> bool:
-        """Whether the cell holds more than a blank or a stand-in for one, such as "n/a"."""
-        cell = self.cell(row, column)
-        return cell is not None and cell_text(cell).casefold() not in _NOTHING
+        """Whether the cell states anything."""
+        return is_stated(self.cell(row, column))
 
     def text(self, row: Line, column: str, longest: int = MAX_NAME_CHARS) -> str:
         """The cell's text, tidied."""
@@ -128,6 +133,10 @@ class Table:
             where = f", key {heading[:40]!r}"
         self.problems.setdefault((row.number, id(row), place), f"line {row.number}{where}: {cause}")
 
+    def other_headings(self) -> str:
+        """Those of no known column, for a message."""
+        return ", ".join(repr(heading[:40]) for heading in self.others.values())
+
     def note(self, text: str) -> None:
         """Record something that was inferred or left out."""
         self.notes.append(f"{self.name}: {text}")
@@ -138,8 +147,8 @@ class Table:
             places = sorted(self.problems, key=lambda place: (place[0], place[2]))
             listed = [self.problems[place] for place in places[:_MOST_PROBLEMS]]
             more = [f"and {count - _MOST_PROBLEMS:,} more"] if count > _MOST_PROBLEMS else []
-            if self.unread and any(place < 0 for number, _, place in places if number != self.header.number):
-                more.append(f"These columns are not known, and were not read: {', '.join(map(repr, self.unread))}")
+            if self.others and any(place < 0 for number, _, place in places if number != self.header.number):
+                more.append(f"These columns are not known, and were not read: {self.other_headings()}")
             if self.inferred:
                 more.append(f"Note that {self.inferred}.")
             raise InputError("\n  ".join([f"{self.name} has {count:,} problem{'s' * (count > 1)}:", *listed, *more]))

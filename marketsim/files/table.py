@@ -9,7 +9,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from marketsim.core.errors import InputError
-from marketsim.core.limits import MAX_ROWS
+from marketsim.core.limits import MAX_NAME_CHARS, MAX_ROWS
 from marketsim.core.money import currency, decimal_mark
 from marketsim.files import grids
 from marketsim.files.cells import Column, Table, cell_text, fold, tidy
@@ -35,8 +35,19 @@ def read_table(
     columns: Mapping[str, Column],
     encoding: str | None = None,
     nesting: Nesting = lambda *_: None,
+    reads_others: bool = False,
 ) -> Table:
-    """Find the table that has these columns in CSV, TSV, an Excel workbook or JSON. The bytes decide the format."""
+    """Find the table that has these columns in CSV, TSV, an Excel workbook or JSON. The bytes decide the format.
+
+    A note names its other columns, unless the caller `reads_others`.
+    """
+    table = _find_table(name, data, columns, encoding, nesting)
+    if table.others and not reads_others:
+        table.note(f"these columns were not read: {table.other_headings()}")
+    return table
+
+
+def _find_table(name: str, data: bytes, columns: Mapping[str, Column], encoding: str | None, nesting: Nesting) -> Table:
     refuse_if_too_large(name, len(data))
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError(f"{name} is an old Excel (.xls) workbook, or has a password. Save it as .xlsx or CSV.")
@@ -190,15 +201,18 @@ def _settle_money(table: Table, money: list[str]) -> None:
 
 
 def _check_header(table: Table, header: _Header, columns: Mapping[str, Column]) -> None:
-    """Refuse a missing or misspelt column, and note those that are not read."""
+    """Refuse a missing or misspelt column, and keep the headings that are not known."""
     known = {place for places in header.places.values() for place in places}
-    unknown = {
-        at: text[:40] for at, cell in enumerate(header.line.cells) if at not in known and (text := cell_text(cell))
-    }
+    headings = {at: cell_text(cell)[:MAX_NAME_CHARS] for at, cell in enumerate(header.line.cells) if at not in known}
+    unknown = {at: heading for at, heading in headings.items() if heading}
     absent = [column for column in columns if column not in table.places]
     for place, heading in unknown.items():
         if near := get_close_matches(_heading(heading), absent, n=1, cutoff=0.82):
-            table.problem(header.line, place, f"no column is called {heading!r}. Did you mean '{near[0]}'?")
+            cause = f"no column is called {heading[:40]!r}. Did you mean '{near[0]}'?"
+            if columns[near[0]].lenient:
+                table.note(f"the column {heading[:40]!r} was not read as the {near[0]}; rename it if it is that")
+            else:
+                table.problem(header.line, place, cause)
     if missing := [column for column in absent if columns[column].required]:
         found = ", ".join(repr(text[:40]) for cell in header.line.cells[:20] if (text := cell_text(cell)))
         cause = f"the header has no column for {' or '.join(map(repr, missing))}. It has: {found}"
@@ -208,9 +222,7 @@ def _check_header(table: Table, header: _Header, columns: Mapping[str, Column]) 
         heading = cell_text(header.line.cells[place])
         if columns[column].money and _heading(heading) in map(fold, columns[column].fallbacks.split(",")):
             table.note(f"the column {heading!r} was read as the {column}")
-    table.unread = list(unknown.values())
-    if unknown:
-        table.note(f"these columns were not read: {', '.join(map(repr, unknown.values()))}")
+    table.others = unknown
 
 
 def _refuse_if_data(table: Table, line: Line, required: list[str], money: list[str]) -> None:

@@ -16,7 +16,8 @@ from marketsim.files.decoding import decode, is_utf8
 from marketsim.files.spreadsheet import spreadsheet_safe
 from marketsim.interview.profile import Profile
 from marketsim.people.matching import key
-from marketsim.people.people_file import people_in, people_table
+from marketsim.people.people_file import people_in
+from marketsim.people.people_table import people_table
 
 Row = Mapping[str, str | Decimal]
 

@@ -60,9 +60,12 @@ class Profile(BaseModel):
 
     def rows(self) -> list[dict[str, str | Decimal]]:
         """The person's rows in a people file, without their blank cells."""
-        things = [thing.model_dump(exclude={"to_ask"}) for thing in self.things] or [{}]
+        things = [thing.model_dump(exclude={"to_ask"}) for thing in self.things]
+        if self.notes or not things:  # on a thing's row, the notes would be about that thing
+            things.append({})
         rows = [{"person": self.name, "budget": self.budget} | thing for thing in things]
-        rows[0] |= {"style": self.style, "notes": self.notes}
+        rows[0] |= {"style": self.style}
+        rows[-1] |= {"notes": self.notes}
         return [
             {name: _amount(cell) if isinstance(cell, int) else cell for name, cell in row.items() if cell or cell == 0}
             for row in rows

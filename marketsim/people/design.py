@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 from marketsim.core.draws import Draws
 from marketsim.core.mechanism import Cast, Labels
 from marketsim.core.registry import MechanismSpec
-from marketsim.people.generate import generate_people
+from marketsim.people.generate import generate_people, persona_of
 from marketsim.people.inputs import Inputs
 from marketsim.spec.market import MarketSettings
 from marketsim.spec.study import Scenario
@@ -48,10 +48,14 @@ class OpenMarket(Design[MarketSettings]):
         return [name for name, share in {first: 1 - math.fsum(shares.values()), **shares}.items() if share > 1e-9]
 
     def cells(self, scenario: Scenario, inputs: Inputs) -> Sequence[Labels]:
+        if not inputs.people:
+            persona_of(scenario.population)
         return [{}]
 
     def cast(self, scenario: Scenario, inputs: Inputs, labels: Labels, people: Draws, tiers: Draws) -> Cast:
-        persons = inputs.people or generate_people(scenario.population, inputs.catalogue, inputs.styles, people)
+        persons = inputs.people or generate_people(
+            scenario.population, inputs.catalogue, inputs.styles, people, inputs.personas
+        )
         return Cast(
             persons, assign_tiers([person.name for person in persons], list(scenario.tiers), scenario.mix, tiers)
         )

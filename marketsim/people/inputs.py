@@ -5,12 +5,15 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from marketsim.core.durations import duration_text
+from marketsim.core.errors import InputError
 from marketsim.core.person import Person
 from marketsim.people.catalogue import Entry, review_catalogue
 from marketsim.people.people_file import review_people
 from marketsim.people.styles import Styles
+from marketsim.people.traits import told_traits, trait_names, with_persona
 from marketsim.spec.layers import parse_toml, validated, wrap
 from marketsim.spec.market import ONLY_CONTINUOUS
+from marketsim.spec.population import Population
 from marketsim.spec.study import Scenario, Study
 
 
@@ -21,6 +24,7 @@ class Inputs(NamedTuple):
     catalogue: tuple[Entry, ...] = ()
     people: tuple[Person, ...] = ()
     notes: tuple[str, ...] = ()  # what the readers inferred or left out, for the user to see
+    personas: bool = True  # whether generated people get bios, traits and descriptions, as none did under rules 1
 
 
 def inputs_of(study: Study, scenario: Scenario) -> Inputs:
@@ -30,7 +34,8 @@ def inputs_of(study: Study, scenario: Scenario) -> Inputs:
     return _read(
         *(path and (study.names.get(path, path), study.files[path]) for path in named),
         encoding=population.encoding,
-        timed=study.rules > 1,
+        persona=population.persona,
+        former=study.rules == 1,
     )
 
 
@@ -38,7 +43,16 @@ def notes_of(study: Study) -> list[str]:
     """What the readers of a study's files inferred or left out, and the settings that have no effect."""
     read = dict.fromkeys(note for scenario in study.scenarios for note in inputs_of(study, scenario).notes)
     stays = dict.fromkeys(note for scenario in study.scenarios for note in _about_stays(study, scenario))
-    return [*read, *stays, *study.idle]
+    groups = dict.fromkeys(note for scenario in study.scenarios for note in _about_groups(scenario.population))
+    return [*read, *stays, *groups, *study.idle]
+
+
+def _about_groups(population: Population) -> Iterator[str]:
+    if population.groups and not population.people:
+        sizes = population.sizes()
+        if rest := sizes.pop(None, 0):
+            yield f"{rest:,} of the {population.size:,} people are in no group."
+        yield from (f"The group '{name}' has nobody in it." for name, size in sizes.items() if not size)
 
 
 def _about_stays(study: Study, scenario: Scenario) -> Iterator[str]:
@@ -69,11 +83,16 @@ def _read(
     matches: File | None,
     *,
     encoding: str | None,
-    timed: bool,
+    persona: tuple[str, ...],
+    former: bool,
 ) -> Inputs:
-    inputs = Inputs(validated(Styles, wrap(parse_toml(*styles), styles[0]), ""))
+    inputs = Inputs(validated(Styles, wrap(parse_toml(*styles), styles[0]), ""), personas=not former)
     if people:
-        persons, notes = review_people(*people, matches, encoding, timed=timed)
-        return inputs._replace(people=persons, notes=tuple(notes))
+        persons, notes = review_people(*people, matches, encoding, former=former)
+        try:
+            told = told_traits(persona, trait_names(persons))
+        except InputError as error:
+            raise InputError("\n  ".join([str(error), *notes])) from None
+        return inputs._replace(people=tuple(with_persona(person, told) for person in persons), notes=tuple(notes))
     entries, notes = review_catalogue(*catalogue, encoding) if catalogue else ((), [])
     return inputs._replace(catalogue=entries, notes=tuple(notes))

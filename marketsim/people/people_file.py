@@ -1,7 +1,8 @@
 """People files: one row for each thing that a person sells, wants or owns."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from itertools import count
@@ -9,68 +10,37 @@ from typing import TypeVar
 
 from marketsim.core.durations import duration_text
 from marketsim.core.errors import InputError, suggest
-from marketsim.core.limits import MAX_NOTE_CHARS, MAX_PEOPLE
+from marketsim.core.limits import MAX_NOTE_CHARS, MAX_PEOPLE, MAX_QUANTITY, MAX_THINGS
 from marketsim.core.money import dollars
 from marketsim.core.person import Item, Owned, Person, Want
-from marketsim.files.cells import Column, Table, fold
+from marketsim.files.cells import Table, fold
 from marketsim.files.grids import Line
-from marketsim.files.table import places_of, read_table
 from marketsim.people.brands import with_brands_agreed
 from marketsim.people.matching import Shelf, corrected, key, rematched
+from marketsim.people.people_table import people_table
+from marketsim.people.row_notes import names_a_thing, notes_on
 from marketsim.people.terms import VAGUE_CONDITIONS, read_brand, read_condition, read_kind
-
-COLUMNS = {
-    "person": Column(
-        "person name, participant, member, employee, full name, your name",
-        "name, first name, who, user, owner, colleague",
-        required=True,
-    ),
-    "surname": Column("last name, family name"),
-    "budget": Column("total budget, starting budget, spending money", "cash, money, funds", required=True, money=True),
-    "kind": Column(
-        "buy or sell, sell or buy, buy sell, sell buy, buying or selling, selling or buying",
-        "action, side, type, role, intent",
-        required=True,
-    ),
-    "item": Column(
-        "item name, item title, title", "product name, thing, what, goods, product, description", required=True
-    ),
-    "price": Column("asking price, ask, asking, ask price", "list price, selling price, retail price", money=True),
-    "limit": Column(
-        "limit price, price limit, reservation price, walk away price, min max, min max price, floor or max", money=True
-    ),
-    "floor": Column(
-        "min price, minimum price, min, minimum, floor price, lowest price, reserve price, lowest you'd accept",
-        money=True,
-    ),
-    "maximum": Column(
-        "max price, maximum price, max, highest price, willing to pay, ceiling, most you'd pay", money=True
-    ),
-    "product": Column("", "product name"),
-    "brand": Column("brand name", "make, manufacturer"),
-    "condition": Column("item condition, min condition, least condition", "quality"),
-    "style": Column("negotiation style, bargaining style, agent style", "persona"),
-    "notes": Column("note, comments, comment", "instructions, remarks, details"),
-    "quantity": Column("qty"),
-    "arrives": Column("arrival, arrival time, arrives at"),
-    "leaves": Column("departure, departure time, leaves at"),
-}
-
+from marketsim.people.traits import traits_in
 
 _Stated = TypeVar("_Stated", int, float, str)
 _SHOWN = 10  # examples in a note
 
 
 def review_people(
-    name: str, data: bytes, matches: tuple[str, bytes] | None = None, encoding: str | None = None, *, timed: bool = True
+    name: str,
+    data: bytes,
+    matches: tuple[str, bytes] | None = None,
+    encoding: str | None = None,
+    *,
+    former: bool = False,
 ) -> tuple[tuple[Person, ...], list[str]]:
     """The people in a file, and a note on all that was inferred or left out in reading it.
 
-    Wants are matched to products by their words, or by the matches file if one is given. Unless `timed`, as under
-    rules 1, `arrives` and `leaves` are not read.
+    Wants are matched to products by their words, or by the matches file if one is given. If `former`, the file is read
+    as under rules 1: all notes are the person's, a row is one thing, and there are no traits or newer columns.
     """
-    table = people_table(name, data, encoding)
-    people = people_in(table, timed=timed)
+    table = people_table(name, data, encoding, former=former)
+    people = people_in(table, former=former)
     if not people:
         raise InputError(f"{name} has a header but no people. Add rows, or use 'marketsim interview'.")
     people, changes = with_brands_agreed(people)
@@ -82,14 +52,9 @@ def review_people(
     return tuple(people), table.notes + notes
 
 
-def people_table(name: str, data: bytes, encoding: str | None = None) -> Table:
-    """The rows of a people file, not yet understood."""
-    return read_table(name, data, COLUMNS, encoding, _nesting)
-
-
-def people_in(table: Table, *, timed: bool = True) -> list[Person]:
+def people_in(table: Table, *, former: bool = False) -> list[Person]:
     """The people in those rows, if any, with wants matched to products by their words."""
-    reader = _Reader(table, timed)
+    reader = _Reader(table, former)
     for row in table.rows:
         reader.read(row)
     return reader.people()
@@ -105,32 +70,18 @@ def _shown(value: float | str) -> str:
     return dollars(value) if isinstance(value, int) else duration_text(value)
 
 
-def _nesting(json_key: str, thing: object) -> dict[str, object] | None:
-    """In JSON, a person may hold lists of things under keys such as "sell", "wants" and "items"."""
-    kind = read_kind(json_key) if len(json_key) > 1 else None
-    if not kind and fold(json_key) not in ("items", "things"):
-        return None
-    cells = thing if isinstance(thing, dict) else {"item": thing}
-    columns = places_of(list(cells), COLUMNS)
-    renamed = {(columns.get("item") or columns.get("person") or [-1])[0]: "item"}  # a thing's "name" is its own
-    if not kind and "kind" in columns:
-        renamed[columns["kind"][0]] = "kind"
-    cells = {renamed.get(at, name): cell for at, (name, cell) in enumerate(cells.items())}
-    return {"kind": kind or "sell", **cells}
-
-
 @dataclass
 class _Draft:
     """A person, as far as the rows so far tell."""
 
     name: str
-    first_row: Line
+    rows: list[Line] = field(default_factory=list)
     budgets: list[tuple[Line, int]] = field(default_factory=list)
     styles: list[tuple[Line, str]] = field(default_factory=list)
-    notes: dict[str, None] = field(default_factory=dict)
-    items: list[Item] = field(default_factory=list)
-    wants: list[Want] = field(default_factory=list)
-    owns: list[Owned] = field(default_factory=list)
+    allowances: list[tuple[Line, int]] = field(default_factory=list)
+    items: list[tuple[int, Item]] = field(default_factory=list)  # each with the place of its row among `rows`
+    wants: list[tuple[int, Want]] = field(default_factory=list)
+    owns: list[tuple[int, Owned]] = field(default_factory=list)
     times: dict[str, list[tuple[Line, float]]] = field(default_factory=lambda: {"arrives": [], "leaves": []})
     states_budget: bool = False
 
@@ -138,8 +89,9 @@ class _Draft:
 class _Reader:
     """Gathers rows into people, and records each problem in the table."""
 
-    def __init__(self, table: Table, timed: bool) -> None:
-        self.table, self.timed = table, timed
+    def __init__(self, table: Table, former: bool) -> None:
+        self.table, self.former = table, former
+        self.things = 0
         self.drafts: dict[str, _Draft] = {}
         self.item_ids: Iterator[int] = count(1)
         self.want_ids: Iterator[int] = count(1)
@@ -154,8 +106,10 @@ class _Reader:
         table = self.table
         draft = self._person(row)
         words, said = table.text(row, "item"), table.text(row, "kind")
-        if not (words or said or any(table.has(row, c) for c in ("price", "limit", "floor", "maximum", "product"))):
-            return  # a person with nothing to trade, or a row for their budget or notes
+        if table.has(row, "description") and read_kind(said) != "sell":
+            self.remarks["a description is read only for a thing to sell; use notes"].append(str(row.number))
+        if not names_a_thing(table, row):
+            return
         product = table.optional(row, "product")
         thing = (draft.name, words, *(str(table.cell(row, c)) for c in ("kind", "product", "price", "limit", "brand")))
         if thing in self.seen:
@@ -163,18 +117,39 @@ class _Reader:
         self.seen.add(thing)
         if not words and not product:
             table.problem(row, "item", "the row names no item")
-        if table.optional(row, "quantity") not in (None, "1", "1.0"):
-            table.problem(row, "quantity", "a row is one thing; repeat the row for each one, and leave this blank")
+        quantity = self._quantity(row)
         kind = read_kind(said)
         if kind is None:
             wrong = f"{said!r} is not a kind" if said else "the row has no kind"
             table.problem(row, "kind", f"{wrong}. {suggest(said, ('sell', 'buy', 'owns'))}")
         elif kind == "sell":
-            self._sell(row, draft, words or product or "", product)
+            self._sell(row, draft, words or product or "", product, quantity)
         else:
             if product:
                 self.stated.add(key(product))
-            (self._buy if kind == "buy" else self._owns)(row, draft, product or words)
+            if kind == "buy":
+                self._buy(row, draft, product or words, quantity)
+            else:
+                self._owns(row, draft, product or words)
+
+    def _quantity(self, row: Line) -> int:
+        """How many things a row stands for."""
+        table = self.table
+        said = table.optional(row, "quantity") or "1"
+        whole = re.fullmatch(r"([0-9]+)(?:[.,]00?)?", said)
+        quantity = int(whole[1]) if whole else 0
+        if self.former and said not in ("1", "1.0"):
+            table.problem(row, "quantity", "a row is one thing; repeat the row for each one, and leave this blank")
+        elif quantity > MAX_QUANTITY:
+            table.problem(row, "quantity", f"{said[:40]} is too many; the limit is {MAX_QUANTITY:,}")
+        elif not quantity:
+            table.problem(row, "quantity", f"{said[:40]!r} is not a whole number from 1 up, in digits alone")
+        else:
+            self.things += quantity
+            if self.things > MAX_THINGS:
+                raise InputError(f"{table.name}'s quantities add up to over {MAX_THINGS:,}, which is the limit.")
+            return quantity
+        return 1
 
     def _person(self, row: Line) -> _Draft:
         table = self.table
@@ -182,28 +157,29 @@ class _Reader:
         if not name.strip("-–—\"'“”^.?") or name.casefold() in ("ditto", "same", "n/a") or name.startswith("#"):
             cause = "put a space after '#' to make the line a comment" if "#" in name else "write the name on every row"
             table.problem(row, "person", f"the row names no person; {cause}")
-            return _Draft(name, row)
+            return _Draft(name, [row])
         if (surname := table.optional(row, "surname")) and not name.endswith(f" {surname}"):
             name = f"{name} {surname}"
         if key(name) not in self.drafts:
             if len(self.drafts) == MAX_PEOPLE:
                 raise InputError(f"{table.name} has more than {MAX_PEOPLE:,} people, which is the limit for a market.")
-            self.drafts[key(name)] = _Draft(name, row)
+            self.drafts[key(name)] = _Draft(name)
         draft = self.drafts[key(name)]
+        draft.rows.append(row)
+        if table.has(row, "allowance") and (allowance := table.price(row, "allowance")) is not None:
+            draft.allowances.append((row, allowance))
         if table.has(row, "budget"):
             draft.states_budget = True
             if (budget := table.price(row, "budget")) is not None:
                 draft.budgets.append((row, budget))
         if style := table.optional(row, "style", MAX_NOTE_CHARS):
             draft.styles.append((row, style if " " in style else style.lower()))
-        if note := table.optional(row, "notes", MAX_NOTE_CHARS):
-            draft.notes[note] = None
         for column, times in draft.times.items():
-            if self.timed and table.has(row, column) and (time := table.duration(row, column)) is not None:
+            if table.has(row, column) and (time := table.duration(row, column)) is not None:
                 times.append((row, time))
         return draft
 
-    def _sell(self, row: Line, draft: _Draft, title: str, product: str | None) -> None:
+    def _sell(self, row: Line, draft: _Draft, title: str, product: str | None, quantity: int) -> None:
         column, floor = self._limit(row, "floor", "maximum", "a thing to sell needs a floor, the least to accept")
         ask = None
         if self.table.has(row, "price"):
@@ -218,9 +194,11 @@ class _Reader:
         spelt = self.products.setdefault(key(product or title), product or title)
         if product is None:
             self.worded.add(spelt)
-        draft.items.append(Item(f"i{next(self.item_ids)}", draft.name, spelt, title, brand, condition, ask, floor))
+        about = (brand, condition, ask, floor, self.table.optional(row, "description", MAX_NOTE_CHARS))
+        for _ in range(quantity):
+            draft.items.append((len(draft.rows) - 1, Item(f"i{next(self.item_ids)}", draft.name, spelt, title, *about)))
 
-    def _buy(self, row: Line, draft: _Draft, words: str) -> None:
+    def _buy(self, row: Line, draft: _Draft, words: str, quantity: int) -> None:
         hint = "; its price is not taken for one" if self.table.has(row, "price") else ""
         _, value = self._limit(row, "maximum", "floor", f"a thing to buy needs a maximum price{hint}")
         brand, condition = self._details(row, wanted=True)
@@ -231,13 +209,15 @@ class _Reader:
             self.table.problem(row, "price", f"the price, {dollars(price)}, is above the maximum, {dollars(value)}")
         elif price and price != value:
             self.remarks["a buyer's price is not used, only their maximum"].append(str(row.number))
-        draft.wants.append(Want(f"w{next(self.want_ids)}", words, (), brand, condition, value))
+        for _ in range(quantity):
+            want = Want(f"w{next(self.want_ids)}", words, (), brand, condition, value)
+            draft.wants.append((len(draft.rows) - 1, want))
 
     def _owns(self, row: Line, draft: _Draft, words: str) -> None:
         for column in ("price", "limit", "floor", "maximum"):
             if self.table.has(row, column) and self.table.price(row, column):
                 self.table.problem(row, column, "an owned thing has no price; make the kind 'sell' if it is for sale")
-        draft.owns.append(Owned(words, ()))
+        draft.owns.append((len(draft.rows) - 1, Owned(words, ())))
 
     def _limit(self, row: Line, own: str, opposite: str, missing: str) -> tuple[str, int | None]:
         """The row's limit, from the column for both kinds or the column for its own, and which of them it was."""
@@ -298,11 +278,12 @@ class _Reader:
             funded = (d.name for d in self.drafts.values() if d.states_budget)
             near = get_close_matches(draft.name, list(funded), 1, 0.7) if len(self.table.problems) < 20 else []
             hint = f". Did you mean {near[0]!r}?" if near else "; write 0 for none"
-            self.table.problem(draft.first_row, "budget", f"{draft.name} has no budget{hint}")
-        notes = " ".join(draft.notes)
-        if len(notes) > MAX_NOTE_CHARS:
-            self.table.problem(draft.first_row, "notes", f"{draft.name}'s notes pass {MAX_NOTE_CHARS:,} characters")
+            self.table.problem(draft.rows[0], "budget", f"{draft.name} has no budget{hint}")
         budget = self._agreed(draft, "budget", draft.budgets) or 0
+        allowance = self._agreed(draft, "allowance", draft.allowances) or 0
+        if draft.budgets and allowance > budget:
+            problem = f"the allowance, {dollars(allowance)}, is above the budget, {dollars(budget)}, which includes it"
+            self.table.problem(draft.allowances[0][0], "allowance", problem)
         style = self._agreed(draft, "style", draft.styles) or "neutral"
         arrives, leaves = (self._agreed(draft, column, times) for column, times in draft.times.items())
         if leaves is not None and leaves <= (arrives or 0):
@@ -310,13 +291,38 @@ class _Reader:
                 f"{draft.name} leaves at {_shown(leaves)}, which is not after arriving at {_shown(arrives or 0.0)}"
             )
             self.table.problem(draft.times["leaves"][0][0], "leaves", problem)
-        things = tuple(draft.items), tuple(draft.wants), tuple(draft.owns)
-        return Person(draft.name, budget, *things, style, notes, arrives=arrives or 0.0, leaves=leaves)
+        personal, notes = notes_on(self.table, draft.rows, all_personal=self.former)
+        personal += [f"About my {owned.product}: {notes[at]}" for at, owned in draft.owns if notes[at]]
+        bios = (self.table.optional(row, "bio", MAX_NOTE_CHARS) for row in draft.rows)
+        return Person(
+            draft.name,
+            budget,
+            items=tuple(item._replace(notes=notes[at]) if notes[at] else item for at, item in draft.items),
+            wants=tuple(want._replace(notes=notes[at]) if notes[at] else want for at, want in draft.wants),
+            owns=tuple(owned for _, owned in draft.owns),
+            style=style,
+            notes=self._joined(draft, "notes", personal),
+            arrives=arrives or 0.0,
+            leaves=leaves,
+            bio=self._joined(draft, "bio", bios),
+            allowance_cents=allowance,
+        )
+
+    def _joined(self, draft: _Draft, column: str, texts: Iterable[str | None]) -> str:
+        """Each different text, once."""
+        joined = " ".join(dict.fromkeys(filter(None, texts)))
+        if len(joined) > MAX_NOTE_CHARS:
+            problem = f"what {draft.name}'s rows have under {column} passes {MAX_NOTE_CHARS:,} characters"
+            self.table.problem(draft.rows[0], column, problem)
+        return joined
 
     def people(self) -> list[Person]:
         """Everyone, once all the rows are read. Raises InputError if any row had a problem."""
         people = [self._finished(draft) for draft in self.drafts.values()]
         self.table.finish()
+        if not self.former:
+            traits = traits_in(self.table, {draft.name: draft.rows for draft in self.drafts.values()})
+            people = [person._replace(traits=traits[person.name]) for person in people]
         for remark, lines in self.remarks.items():
             self.table.note(f"{remark} (line {_some(lines)})")
         if alike := self._lookalikes():

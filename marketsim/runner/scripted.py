@@ -102,7 +102,7 @@ def _packed(study: Study, batch: Sequence[Market]) -> tuple[Study, list[Market]]
     """A batch with only the settings and files that it needs, since the worker may share no disk with us."""
     used = list(dict.fromkeys(market.scenario for market in batch))
     scenarios = tuple(study.scenarios[index] for index in used)
-    named = {value for scenario in scenarios for value in vars(scenario.population).values()}
+    named = {value for scenario in scenarios for value in vars(scenario.population).values() if isinstance(value, str)}
     files = {path: data for path, data in study.files.items() if path in named}
     places = {index: place for place, index in enumerate(used)}
     return replace(study, scenarios=scenarios, files=files), [m._replace(scenario=places[m.scenario]) for m in batch]

@@ -9,7 +9,11 @@ from marketsim.spec.study import Study
 from marketsim.store.accounts import calls_table
 from marketsim.store.folder import RunFolder
 
-_COLUMNS = {"agents": ["agent", "style", "notes"], "items": ["title", "brand"], "wants": ["product", "brand"]}
+_COLUMNS = {
+    "agents": ["agent", "style", "notes", "bio"],
+    "items": ["title", "brand", "description", "notes"],
+    "wants": ["product", "brand", "notes"],
+}
 
 
 def lost_spelling(study: Study, folder: RunFolder) -> str | None:
@@ -26,7 +30,7 @@ def lost_spelling(study: Study, folder: RunFolder) -> str | None:
     for (market,), texts in firsts.group_by("market", maintain_order=True):
         people = cast_of(study, markets[market - 1]).people
         read = {cell for person in people for thing in (*person.items, *person.wants) for cell in thing}
-        read |= {text for person in people for text in (person.name, person.style, person.notes)}
+        read |= {text for person in people for text in (person.name, person.style, person.notes, person.bio)}
         if lost := [text for text in texts["text"] if text not in read]:
             return str(lost[0])
     return None

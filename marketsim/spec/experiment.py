@@ -12,17 +12,18 @@ from marketsim.core.limits import MAX_MARKETS
 from marketsim.core.outcomes import OUTCOMES
 from marketsim.core.registry import mechanism_named, spec_of_class
 from marketsim.spec.fields import Section
-from marketsim.spec.layers import Given, Sources, Table, bad, flattened, validated, wrap
+from marketsim.spec.layers import Given, Sources, bad, flattened, validated, wrap
 from marketsim.spec.overrides import check_overrides_count, idle_settings, with_overrides, with_tier
 from marketsim.spec.scenario import (
     SCENARIO_KEYS,
+    check_names,
     laid_over,
     layer_of,
     refuse_if_misplaced,
     resolve_scenario,
     with_default_tier,
 )
-from marketsim.spec.study import NAME, RULES, Study
+from marketsim.spec.study import RULES, Study
 from marketsim.spec.superseded import EarlierRun
 from marketsim.spec.sweep import layer_at, points_of
 
@@ -81,7 +82,8 @@ def read_experiment(
     for key, node in table.items():
         refuse_if_misplaced(key, node)
     head = validated(_Keys, table, "")
-    _check_names(table)
+    check_names(table, "arms")
+    check_names(table, "tiers")
 
     base = {key: node for key, node in table.items() if key in SCENARIO_KEYS}
     arms = {name: layer_of(arm, f"arms.{name}") for name, arm in table.get("arms", {}).items()} or {"main": {}}
@@ -116,13 +118,3 @@ def read_experiment(
     )
     origins = {name: {one.source for one in flattened(tier).values()} for name, tier in table.get("tiers", {}).items()}
     return Experiment(study, path.name, [name for name, origin in origins.items() if origin <= {"--set"}])
-
-
-def _check_names(table: Table) -> None:
-    for section in ("arms", "tiers"):
-        first: dict[str, str] = {}
-        for name, node in table.get(section, {}).items():
-            if (other := first.setdefault(name.casefold(), name)) != name:
-                raise bad(node, f"{section}.{name}", f"there is no {section[:-1]} '{name}'. Did you mean '{other}'?")
-            if not NAME.fullmatch(name):
-                raise bad(node, f"{section}.{name}", "a name may have up to 64 letters, digits, spaces and _+- only.")

@@ -111,6 +111,7 @@ def idle_settings(base: Table, points: Sequence[Sequence[Choice]], scenarios: Se
     timed = {*stays, *(f"market.{key}" for one in scenarios for key in getattr(one.market, "TIMED", ()))}
     timed |= {"market.rounds"} if all(scenario.market.continuous for scenario in scenarios) else set()
     keys = [key for key, given in flattened(base).items() if given.source == "--set" or key in timed]
+    keys += [key for key in flattened(base) if key.startswith(("population.groups.", "population.allowance"))]
     keys += [key for point in points for choice in point for key in flattened(choice.layer)]
     idle = [
         {f"market.{key}": why for key, why in scenario.market.idle().items()}

@@ -9,13 +9,14 @@ from typing import Any
 from pydantic import Field
 
 from marketsim.core.errors import InputError, suggest
+from marketsim.core.limits import MAX_PEOPLE
 from marketsim.core.registry import MechanismSpec, mechanism_named
 from marketsim.spec import library
 from marketsim.spec.fields import Section, Share
 from marketsim.spec.layers import Given, Sources, Table, bad, merged, nested, plain, validated, wrap
 from marketsim.spec.market import DEFAULT_MECHANISM, MarketSettings, settings_of, swaps_in
 from marketsim.spec.population import Population
-from marketsim.spec.study import Scenario, within
+from marketsim.spec.study import NAME, Scenario, within
 from marketsim.spec.tiers import resolve_tiers
 
 
@@ -171,7 +172,34 @@ def _population(table: Table, sources: Sources) -> Population:
     for kind in wanted:
         if given := table.get(kind, named.get(kind)):
             files[kind] = sources.keep(kind, sources.find(kind, given, f"population.{kind}"))
+    return population.model_copy(update=files) if population.people else _generated(population, table, files)
+
+
+def _generated(population: Population, table: Table, files: Mapping[str, str | None]) -> Population:
+    """With no size of its own, a population is as large as its groups, if each has a size."""
+    check_names(table, "groups", "population.")
+    sizes = [group.size for group in population.groups.values() if group.size is not None]
+    if sizes and len(sizes) == len(population.groups) and "size" not in table:
+        if not 1 <= sum(sizes) <= MAX_PEOPLE:
+            problem = f"they hold {sum(sizes):,} people; a market has from 1 to a limit of {MAX_PEOPLE:,}."
+            raise bad(table["groups"], "population.groups", problem)
+        population = population.model_copy(update={"size": sum(sizes)})
+    try:
+        population.check_generated()
+    except InputError as error:
+        raise bad(table, "population", str(error)) from None
     return population.model_copy(update=files)
+
+
+def check_names(table: Table, section: str, prefix: str = "") -> None:
+    """Refuse an arm, tier or group whose name is not allowed, or differs from another's only in case."""
+    first: dict[str, str] = {}
+    for name, node in table.get(section, {}).items():
+        key = f"{prefix}{section}.{name}"
+        if (other := first.setdefault(name.casefold(), name)) != name:
+            raise bad(node, key, f"there is no {section[:-1]} '{name}'. Did you mean '{other}'?")
+        if not NAME.fullmatch(name):
+            raise bad(node, key, "a name may have up to 64 letters, digits, spaces and _+- only.")
 
 
 def _check_mix(scenario: Scenario, table: Table) -> None:

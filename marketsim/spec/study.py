@@ -39,11 +39,10 @@ class Scenario(NamedTuple, Generic[S]):
     prompts: str  # a folder among the frozen inputs
 
     def frozen(self) -> dict[str, Any]:
-        """As JSON. Population settings that format 1 lacked are left out unless they are set."""
-        unset = {key for key in ("encoding", "arrive_within", "stay") if getattr(self.population, key) is None}
+        """As JSON. Settings that format 1 lacked are left out unless they are set."""
         return self._asdict() | {
             "market": self.market.model_dump(mode="json"),
-            "population": self.population.model_dump(mode="json", exclude=unset),
+            "population": self.population.frozen(),
             "tiers": {name: tier.model_dump(mode="json") for name, tier in self.tiers.items()},
         }
 
@@ -178,6 +177,8 @@ def identity_of(frozen: Mapping[str, Any]) -> dict[str, Any]:
         where = f"arm {scenario['arm']}" + (f", point {scenario['point']}" if scenario["swept"] else "")
         identity |= {f"{key} ({where})": value for key, value in _settings(scenario)}
         identity[f"tier order ({where})"] = list(scenario["tiers"])
+        if groups := scenario["population"].get("groups"):
+            identity[f"group order ({where})"] = list(groups)
     identity["arm order"] = list(dict.fromkeys(scenario["arm"] for scenario in frozen["scenarios"]))
     for path, digest in frozen["files"].items():
         if path not in frozen["shipped"] and not path.startswith("settings/"):

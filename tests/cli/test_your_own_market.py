@@ -140,7 +140,9 @@ def test_match_and_interview_take_an_encoding_and_a_guess_is_never_written_back(
 
 
 def test_the_guides_examples_are_read_as_it_says():
-    flat, matches = (block.encode() for block in blocks("csv"))
+    flat, personas, matches = (block.encode() for block in blocks("csv"))
+    ana, shop = read_people("people.csv", personas)
+    assert (ana.notes, ana.items[0].notes, len(ana.traits), len(shop.items)) == ("Fridays only.", "It must go.", 3, 20)
     ana, ben = read_people("people.csv", flat, ("matches.csv", matches))
     assert ben.wants[0].products == ("Folding bike",)
     assert read_people("people.json", blocks("json")[0].encode()) == (ana,)

@@ -51,7 +51,7 @@ def markets(draw, words):
             row = {"person": name, "budget": person.budget_cents, "kind": kind, "notes": person.notes}
             item, (low, high) = draw(text), sorted([draw(CENTS), draw(CENTS)])
             brand, condition = draw(st.none() | brands), draw(st.none() | st.sampled_from(CONDITIONS))
-            number = 1 + sum(other["kind"] == kind for other in rows)
+            number = 1 + sum(other.get("kind") == kind for other in rows)
             if kind == "sell":
                 thing = Item(f"i{number}", name, item, item, brand, condition, high, low)
                 person, row = person._replace(items=(*person.items, thing)), row | {"price": high}
@@ -61,6 +61,8 @@ def markets(draw, words):
                 person = person._replace(owns=(*person.owns, Owned(item, ())))
             details = {} if kind == "owns" else {"limit": low, "brand": brand, "condition": condition}
             rows.append(row | details | {"item": item})
+        if len(person.items + person.wants + person.owns) == 1:  # or the notes would be about that one thing
+            rows.append({"person": name, "notes": person.notes})
         people.append(person)
     return people, rows
 

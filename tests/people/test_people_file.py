@@ -73,7 +73,7 @@ def test_every_wrong_row_is_listed_with_its_line_and_column():
         ("person,budget_cents,kind,item\nAna,100,owns,x\n", "no column for 'budget'"),
         (f'{HEADER}\nAna,1,owns,"lamp\nBen,1,owns,"rug"\n', "line 2: a quote"),
         (f"{HEADER},brand\nAna,1,sell,Rug,1,000,1,\n", "line 2, column 8: the row has more cells"),
-        (f"{HEADER},qty\nAna,1,sell,Mug,2,1,6\n", "repeat the row"),
+        (f"{HEADER},qty\nAna,1,sell,Mug,2,1,1.5\n", "not a whole number"),
         (f"{HEADER},price\nAna,1,sell,Mug,2,1,3\n", "column 7 (price): it differs"),
         (f"{HEADER}\nAna,1,buy,Mug,5,\n", "needs a maximum price"),
         (f"{HEADER},style\nAna,1,,,,,blunt\nAna,1,,,,,kind\n", "two styles"),
@@ -135,7 +135,7 @@ def test_all_that_is_inferred_or_left_out_is_noted():
     data = "title,value,,colour\nCafé mug,3 €,x,red\n# Rug,9,,blue\nTotal,3,\n".encode("cp1252")
     entries, notes = review_catalogue("goods.csv", data)
     assert [entry.title for entry in entries] == ["Café mug"]
-    mentions = ["'value' was read as the price", "'colour'", "line 3", "line 4 is a total", "heading", "in €", "cp1252"]
+    mentions = ["'value' was read as the price", "line 3", "line 4 is a total", "heading", "in €", "cp1252", "'colour'"]
     for note, mention in zip(notes, mentions, strict=True):
         assert mention in note
 
