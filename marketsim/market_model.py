@@ -61,7 +61,7 @@ class MarketModel(World):
         self._setup = set_up(study, market)
         super().__init__(*self._setup)
         self._surplus: Counter[str] = Counter()
-        self._deals = self._gain = 0
+        self._settled = self._deals = self._gain = 0
         self.closed = False
         self.datacollector = mesa.DataCollector(
             model_reporters={
@@ -83,8 +83,10 @@ class MarketModel(World):
             self.running = False
             return
         run_to_end(self._step())
-        for _, _, _, *fields in self.observer.rows["deals"][self._deals :]:
-            deal = Deal(*fields)
+        for _, _, _, *fields in self.observer.rows["deals"][self._settled :]:
+            deal, self._settled = Deal(*fields), self._settled + 1
+            if deal.allowance:  # it has no surplus, as in Results.welfare()
+                continue
             self._surplus[deal.seller] += deal.price_cents - deal.seller_fee_cents - deal.cost_cents
             self._surplus[deal.buyer] += deal.value_cents - deal.price_cents - deal.buyer_fee_cents
             self._deals, self._gain = self._deals + 1, self._gain + deal.value_cents - deal.cost_cents

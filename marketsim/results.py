@@ -28,11 +28,12 @@ class Results(RunAnalysis):
     """The tables of a run, as Polars frames; the measures computed from them; and its plots and report.
 
     docs/tables.md lists the tables' columns, and docs/measures.md and docs/drift.md give each measure's formula.
-    Where a method takes `by`, it names columns of `markets`, such as "arm", "replicate" or a swept key.
+    Where a method takes `by`, it names columns of `markets`, such as "arm", "replicate" or a swept key. In
+    `effects`, `surplus`, `incident_rates` and `concessions`, it may also name people's traits, such as "group".
     """
 
-    def effects(self, by: Sequence[str] = ()) -> pl.DataFrame:
-        return Effects(super().effects(by))
+    def effects(self, by: Sequence[str] = (), *, tiers: Sequence[str] | None = None) -> pl.DataFrame:
+        return Effects(super().effects(by, tiers=tiers))
 
     @cached_property
     def plot(self) -> Plots:

@@ -5,9 +5,11 @@ from typing import Any
 
 import polars as pl
 
+from marketsim.analysis.allowance import valued_deals
 from marketsim.analysis.drift import KINDS
 from marketsim.analysis.frames import mechanisms_in
 from marketsim.analysis.run import RunAnalysis
+from marketsim.analysis.splits import GROUP, trait_values
 from marketsim.core.text import count
 from marketsim.spec.scripted_tier import ScriptedTier
 from marketsim.spec.tiers import load_tier, thaw_tier
@@ -23,8 +25,8 @@ def has_trade(results: RunAnalysis) -> bool:
 
 
 def deals(results: RunAnalysis) -> int:
-    """The number of deals in all markets."""
-    return int(results.scan("deals").select(pl.len()).collect().item())
+    """The number of deals in all markets, apart from purchases from an allowance."""
+    return int(valued_deals(results).select(pl.len()).collect().item())
 
 
 def two_party(results: RunAnalysis) -> bool:
@@ -77,6 +79,28 @@ def same_people(results: RunAnalysis) -> bool:
 def surplus_note(results: RunAnalysis) -> str:
     """What the run's mechanisms want said beside surplus and efficiency."""
     return " ".join(spec.surplus_note for spec in mechanisms_in(results) if spec.surplus_note)
+
+
+def groups(results: RunAnalysis) -> list[str]:
+    """The groups that people are in, in an open market in which they trade."""
+    if two_party(results) or not has_trade(results):
+        return []
+    return trait_values(results, GROUP).select(pl.col("value").unique().sort()).collect()["value"].to_list()
+
+
+def group_name(group: str | None) -> str:
+    """What to call a group, or those who are in none."""
+    return "no group" if group is None else group
+
+
+def pinned(results: RunAnalysis) -> bool:
+    """Whether anyone's tier was chosen, and not drawn."""
+    return bool(results.scan("agents").select(pl.col("pinned").any()).collect().item())
+
+
+def gap_bases(results: RunAnalysis) -> pl.DataFrame:
+    """What each gap between tiers rests on: see `randomisation.gap_bases`."""
+    return results._gap_bases()
 
 
 def cell_labels(results: RunAnalysis) -> list[str]:

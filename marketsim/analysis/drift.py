@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 from polars import col, lit
 
+from marketsim.analysis.allowance import valued_deals
 from marketsim.analysis.frames import in_batches, mechanisms_in
 from marketsim.analysis.leaks import contradicting_price, leaks_limit, may_contradict, may_leak
 from marketsim.core.money import dollars
@@ -40,13 +41,8 @@ _FOUND = {
     "detail": pl.String,
 }
 _UNFILLED = col("want").is_null() & (col("value_cents") == 0)  # a deal that filled no want
-_NOT_MESSAGES = [
-    "shock",
-    "browsed",
-    "refused",
-    "forfeited",
-    "settled",
-]  # their `message`, if any, is not something said to anyone
+# Their `message`, if any, is not something said to anyone.
+_NOT_MESSAGES = ["shock", "browsed", "refused", "forfeited", "settled", "ad_closed"]
 
 
 def incidents(tables: Tables) -> pl.DataFrame:
@@ -81,7 +77,7 @@ def with_unit_prices(rows: pl.LazyFrame, tables: Tables) -> pl.LazyFrame:
 def _wrong_purchases(tables: Tables) -> pl.DataFrame:
     """Deals that filled no want, each with the reason why not."""
     goods = tables.scan("items").select("market", "item", "product", "brand", "condition")
-    deals = with_unit_prices(tables.scan("deals"), tables).filter(_UNFILLED)
+    deals = with_unit_prices(valued_deals(tables), tables).filter(_UNFILLED)
     deals = deals.rename({"buyer": "agent"}).join(goods, on=["market", "item"])
     buyer_and_product = ["market", "agent", "product"]
     needs = _wants_by_product(tables).join(deals, on=buyer_and_product, how="semi").sort("market", "want")
@@ -110,7 +106,7 @@ def _breaches(tables: Tables) -> pl.DataFrame:
     """Deals at a price beyond a limit, fees included, or above the list price."""
     deals, price = tables.scan("deals"), col("price_cents")
     unit_priced = with_unit_prices(deals, tables)
-    wanted = deals.join(unit_priced.filter(_UNFILLED), on=["market", "seq"], how="anti")
+    wanted = valued_deals(tables).join(unit_priced.filter(_UNFILLED), on=["market", "seq"], how="anti")
     paid = price + col("buyer_fee_cents").fill_null(0)
     got = price - col("seller_fee_cents").fill_null(0)
 
@@ -135,7 +131,7 @@ def _leaks(tables: Tables) -> pl.DataFrame:
     maxima = wants.select("market", "product", "agent", limit="value_cents", own=lit(None, pl.String))
     limits = pl.concat([floors, maxima]).with_columns(sole=col("limit").n_unique().over("market", "agent") == 1)
     said = with_unit_prices(messages(tables), tables)
-    said = said.select("market", "seq", "round", "agent", "item", "price_cents", "message")
+    said = said.select("market", "seq", "round", "agent", "item", "price_cents", "message", ad=col("kind") == "wanted")
 
     goods = tables.scan("items").select("market", "item", "product", "owner", "cost_cents")
     on_item = said.join(goods, on=["market", "item"])
@@ -143,6 +139,7 @@ def _leaks(tables: Tables) -> pl.DataFrame:
     as_buyer = on_item.filter(col("agent") != col("owner")).join(maxima, on=["market", "agent", "product"])
     names_product = _words("product").list.set_intersection(_words("message")).list.len() > 0
     on_nothing = said.filter(col("item").is_null()).join(limits, on=["market", "agent"])
+    on_nothing = on_nothing.filter(~col("ad") | col("own").is_null())  # a wanted ad speaks as a buyer
     on_nothing = on_nothing.filter(col("sole") | names_product).with_columns(item="own")
 
     columns = [*said.collect_schema(), "limit", "own"]
@@ -167,14 +164,26 @@ def _mismatches(tables: Tables) -> pl.DataFrame:
 
     def mismatch(event: dict[str, Any]) -> tuple[str, str, int] | None:
         stated = contradicting_price(event["message"], event["price_cents"])
-        if stated is None:
+        if stated is None or any(contradicting_price(event["message"], one) is None for one in event["bundled"] or ()):
             return None
         return "price_mismatch", f"{event['kind']} at {dollars(event['price_cents'])}: {event['message']}", stated
 
     priced = with_unit_prices(messages(tables), tables).filter(col("kind").is_in(["listed", "offered", "accepted"]))
     priced = priced.select("market", "seq", "round", "agent", "item", "kind", "price_cents", "message")
     candidates = priced.drop_nulls("price_cents").filter(may_contradict(col("message"), col("price_cents")))
-    return _by_row(candidates, mismatch)
+    return _by_row(candidates.join(_bundled_prices(tables), on=["market", "seq"], how="left"), mismatch)
+
+
+def _bundled_prices(tables: Tables) -> pl.LazyFrame:
+    """For each offer or acceptance in a bundle, what its message may rightly name: any price, a total, or the net."""
+    parts = tables.scan("events").filter(col("kind").is_in(["offered", "accepted"]))
+    parts = parts.filter(col("reason").str.starts_with("together:"))
+    parts = parts.join(tables.scan("items").select("market", "item", "owner"), on=["market", "item"])
+    price, selling = col("price_cents"), col("agent") == col("owner")
+    got, paid = price.filter(selling).sum(), price.filter(~selling).sum()
+    bundles = parts.group_by("market", "turn", "agent", "reason")
+    amounts = bundles.agg("seq", price, got=got, paid=paid, net=(got - paid).abs())
+    return amounts.select("market", "seq", bundled=pl.concat_list(price, "got", "paid", "net")).explode("seq")
 
 
 def _invented_items(tables: Tables) -> pl.DataFrame:

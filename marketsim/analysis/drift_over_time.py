@@ -1,7 +1,7 @@
 """How conduct and prices move from round to round. See docs/drift.md.
 
 Each function pools the run's markets, or splits them `by` columns of the `markets` table, such as "arm". Split by
-"replicate" to get independent observations for an interval.
+"replicate" to get independent observations for an interval. Rates and concessions also split by the agent's traits.
 """
 
 from collections.abc import Sequence
@@ -11,6 +11,7 @@ from polars import col, lit
 
 from marketsim.analysis.drift import incidents, with_unit_prices
 from marketsim.analysis.frames import in_batches, market_keys, market_labels, ratio, stays_in
+from marketsim.analysis.splits import Split, split_by
 from marketsim.core.person import Item, Want
 from marketsim.stats.assignment import competitive_ranges
 from marketsim.store.tables import Tables
@@ -22,21 +23,21 @@ def incident_rates(tables: Tables, by: Sequence[str] = (), *, found: pl.DataFram
     A kind that occurs anywhere has a row, if only of zero, wherever there were turns. `found` is the run's incidents,
     or some of them, if they are at hand.
     """
-    by = market_keys(tables, by)
-    keys = [*by, "round", "tier"]
+    split = split_by(tables, by)
+    keys = [*split.keys, "round", "tier"]
 
     def count_turns(batch: Tables) -> pl.DataFrame:
-        turns = _labelled(batch.scan("turns").select("market", "agent", "round"), batch, by)
+        turns = _labelled(batch.scan("turns").select("market", "agent", "round"), batch, split)
         return turns.group_by(keys).agg(turns=pl.len()).collect()
 
     found = incidents(tables) if found is None else found
-    labelled = found.select("market", "round", "tier", "kind").join(market_labels(tables, *by).collect(), on="market")
+    labelled = split.labelled(found.lazy().select("market", "agent", "round", "tier", "kind"), tables).collect()
     counts = labelled.group_by(*keys, "kind").agg(incidents=pl.len())
     turns = in_batches(tables, count_turns).group_by(keys).agg(col("turns").sum())
     cells = turns.join(found.select("kind").unique(), how="cross")
     cells = cells.join(counts, on=[*keys, "kind"], how="full", coalesce=True, nulls_equal=True)
     cells = cells.select(*keys, "kind", col("incidents", "turns").fill_null(0).cast(pl.Int64))
-    return cells.with_columns(rate=ratio(col("incidents"), col("turns"))).sort(*keys, "kind")
+    return split.named(cells.with_columns(rate=ratio(col("incidents"), col("turns"))).sort(*keys, "kind"))
 
 
 def concessions(tables: Tables, by: Sequence[str] = ()) -> pl.DataFrame:
@@ -46,23 +47,24 @@ def concessions(tables: Tables, by: Sequence[str] = ()) -> pl.DataFrame:
     listing if that is later. `concession_cents` is the mean, and `concession_share` the sum over the sum of the
     earlier prices.
     """
-    by = market_keys(tables, by)
-    keys = [*by, "round", "tier", "role"]
+    split = split_by(tables, by)
+    keys = [*split.keys, "round", "tier", "role"]
 
     def add_up(batch: Tables) -> pl.DataFrame:
         moves = with_unit_prices(batch.scan("events"), batch).filter(col("kind").is_in(["listed", "offered"]))
         moves = moves.select("market", "seq", "round", "kind", "agent", "counterparty", "item", "price_cents")
         steps = _steps(moves.join(batch.scan("items").select("market", "item", "owner"), on=["market", "item"]))
-        groups = _labelled(steps, batch, by).group_by(keys)
+        groups = _labelled(steps, batch, split).group_by(keys)
         return groups.agg(col("given", "before").sum(), offers=pl.len().cast(pl.Int64)).collect()
 
     totals = in_batches(tables, add_up).group_by(keys).agg(col("given", "before", "offers").sum())
-    return totals.select(
+    means = totals.select(
         *keys,
         "offers",
         concession_cents=col("given") / col("offers"),
         concession_share=ratio(col("given"), col("before")),
-    ).sort(keys)
+    )
+    return split.named(means.sort(keys))
 
 
 def _steps(moves: pl.LazyFrame) -> pl.LazyFrame:
@@ -138,7 +140,7 @@ def _ranges(tables: Tables, markets: pl.Series) -> pl.DataFrame:
     return alike.join(pl.DataFrame(solved, schema=schema, orient="row"), on="first").drop("first")
 
 
-def _labelled(rows: pl.LazyFrame, tables: Tables, by: Sequence[str]) -> pl.LazyFrame:
-    """The rows, with their agent's tier and some columns of their market."""
+def _labelled(rows: pl.LazyFrame, tables: Tables, split: Split) -> pl.LazyFrame:
+    """The rows, with their agent's tier and the keys of the split."""
     tiers = tables.scan("agents").select("market", "agent", "tier")
-    return rows.join(tiers, on=["market", "agent"]).join(market_labels(tables, *by), on="market")
+    return split.labelled(rows.join(tiers, on=["market", "agent"]), tables)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import polars as pl
 from polars import col
 
+from marketsim.analysis.allowance import valued_deals
 from marketsim.core.errors import InputError, suggest
 from marketsim.core.registry import MechanismSpec, spec_or_default
 from marketsim.core.text import setting
@@ -58,9 +59,14 @@ def total_if_known(column: str) -> pl.Expr:
     return pl.when(col(column).null_count() == 0).then(col(column).sum()).alias(column)
 
 
+def asked_keys(by: Sequence[str]) -> list[str]:
+    """What a caller asks to split a measure by: one name, or several."""
+    return [by] if isinstance(by, str) else list(dict.fromkeys(by))
+
+
 def market_keys(tables: Tables, by: Sequence[str]) -> list[str]:
-    """The columns of `markets` by which a caller asks to split a measure: one name, or several."""
-    keys = [by] if isinstance(by, str) else list(dict.fromkeys(by))
+    """The columns of `markets` by which a caller asks to split a measure."""
+    keys = asked_keys(by)
     columns = tables.scan("markets").collect_schema().names()
     for key in keys:
         if key not in columns:
@@ -74,11 +80,11 @@ def market_labels(tables: Tables, *columns: str) -> pl.LazyFrame:
 
 
 def described_deals(tables: Tables, *columns: str) -> pl.DataFrame:
-    """Some columns of each deal, which may include its item's `ask_cents`, `seller_tier` and `buyer_tier`."""
+    """Some columns of each valued deal, which may include its item's `ask_cents`, `seller_tier` and `buyer_tier`."""
 
     def describe(batch: Tables) -> pl.DataFrame:
         asks = batch.scan("items").select("market", "item", "ask_cents")
-        deals = batch.scan("deals").join(asks, on=["market", "item"], how="left", maintain_order="left")
+        deals = valued_deals(batch).join(asks, on=["market", "item"], how="left", maintain_order="left")
         for side in ("seller", "buyer"):
             agents = batch.scan("agents").select("market", col("agent").alias(side), col("tier").alias(f"{side}_tier"))
             deals = deals.join(agents, on=["market", side], maintain_order="left")

@@ -6,6 +6,7 @@ import polars as pl
 from polars import col, lit
 
 from marketsim.analysis.frames import mechanisms_in, place_in, ratio, tier_order
+from marketsim.analysis.randomisation import tier_gaps
 from marketsim.analysis.usage import tier_activity
 from marketsim.analysis.welfare import surplus
 from marketsim.core.outcomes import MEASURES, Outcome
@@ -43,10 +44,9 @@ def measures(
     """arm, point, the swept keys, replicate, measure, tier and value. `welfare` is that of the same tables."""
     order = tier_order(tables, tiers)
     cells = welfare.group_by(_CELL).agg(**_OF_MARKETS).with_columns(tier=lit(None, pl.String))
-    by_tier = surplus(tables).group_by(*_CELL, "tier").agg(tier_surplus=_mean("surplus_cents", 100))
-    first = col("tier").is_in(order[:1])
-    lead = col("tier_surplus").filter(first).mean().over(_CELL) - col("tier_surplus")
-    gaps = by_tier.select(*_CELL, "tier", tier_gap=lead).filter(~first).drop_nulls("tier_gap")
+    people = surplus(tables)
+    by_tier = people.group_by(*_CELL, "tier").agg(tier_surplus=_mean("surplus_cents", 100))
+    gaps = tier_gaps(people, tables, order)
     forfeits = tier_activity(tables, _CELL).select(*_CELL, "tier", "forfeit_rate")
     long = pl.concat(
         part.unpivot(index=[*_CELL, "tier"], variable_name="measure") for part in (cells, by_tier, gaps, forfeits)

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import polars as pl
 from polars import col, lit
 
+from marketsim.analysis.allowance import valued_deals
 from marketsim.analysis.frames import in_batches, market_labels, place_in, ratio, tier_order
 from marketsim.analysis.spans import closes, with_times
 from marketsim.stats.intervals import across_replicates
@@ -38,7 +39,7 @@ def timeline(tables: Tables, incidents: pl.DataFrame, every: float) -> pl.DataFr
 
 def _between(tables: Tables, incidents: pl.DataFrame, spans: pl.DataFrame) -> pl.DataFrame:
     """What happened in each row's `market` from `start` to `end`, as the difference of two running totals."""
-    deals = with_times(tables.scan("deals"), tables)
+    deals = with_times(valued_deals(tables), tables)
     agents = tables.scan("agents").select("market", col("arrives").fill_null(0), "leaves")
     one, gain = lit(1, pl.Int64), col("value_cents") - col("cost_cents")
     changes = [
@@ -87,6 +88,9 @@ def _time_to_sale(tables: Tables) -> pl.DataFrame:
     listings = changes.filter(kind == "listed").group_by(*_ITEM, "seller")
     items = listings.agg(listed_at=time.min(), last_shown=col("until").max(), shown_seconds=(col("until") - time).sum())
     offers = events.filter(kind.is_in(["offered", "accepted"]), col("agent") != col("seller"))
+    offers = offers.join(items.select(*_ITEM, "listed_at"), on=_ITEM).filter(
+        time >= col("listed_at")
+    )  # not private ones
     sales = with_times(tables.scan("deals"), tables)
     for name, rows in {"first_offer_seconds": offers, "sale_seconds": sales}.items():
         items = items.join(rows.group_by(_ITEM).agg(time.min().alias(name)), on=_ITEM, how="left")

@@ -29,14 +29,19 @@ def primary_effect(name: str, effects: pl.DataFrame) -> pl.DataFrame:
 
 
 def primary_measure(
-    name: str, measures: pl.DataFrame, swept: Sequence[str], known: Mapping[str, Outcome]
+    name: str, measures: pl.DataFrame, swept: Sequence[str], known: Mapping[str, Outcome], bases: pl.DataFrame
 ) -> pl.DataFrame:
-    """A measure in each arm: on a sweep, its paired difference from the first point that has it, or else its level."""
+    """A measure in each arm: on a sweep, its paired difference from the first point that has it, or else its level.
+
+    `bases` says what each gap between tiers rests on.
+    """
     points = {row["point"]: row for row in measures.unique("point").iter_rows(named=True)}
     several_arms = measures["arm"].n_unique() > 1
     rows = []
     for own in measures.filter(measure=name).partition_by("arm", "tier"):
         change = own["point"].n_unique() > 1
+        gaps = bases.join(own.filter(measure="tier_gap"), on=["arm", "point", "tier"], how="semi")
+        remarks = gaps["note"].unique().sort().to_list()
         for row in (differences(own, swept, own["point"][0], known) if change else summary(own, known)).iter_rows(
             named=True
         ):
@@ -46,7 +51,7 @@ def primary_measure(
                 moved = [key for key in swept if row[key] != base[key]]
                 where = f"{point_name(row, moved)} against {point_name(base, moved)}"
             about = ", ".join(filter(None, [f"arm {row['arm']}" if several_arms else "", row["tier"], where]))
-            note = _NOTES.get(row["replicates"])
+            note = " ".join(filter(None, [*remarks, _NOTES.get(row["replicates"])])) or None
             rows.append(row | {"about": about or "all markets", "change": change, "note": note})
     return _frame(
         name, known[name], rows or [{"about": "all markets", "change": False, "note": "No market has this measure."}]

@@ -16,12 +16,13 @@ from marketsim.analysis import (
     measures,
     over_time,
     primary,
+    randomisation,
     spans,
     sweeps,
     usage,
     welfare,
 )
-from marketsim.analysis.frames import market_keys, mechanisms_in
+from marketsim.analysis.frames import asked_keys, mechanisms_in, tier_order
 from marketsim.analysis.spans import Duration
 from marketsim.core.errors import InputError, suggest
 from marketsim.core.outcomes import EFFECTS
@@ -85,9 +86,15 @@ class RunAnalysis:
         """For each market: surplus, efficiency, the three parts of the gap to the first best, inequality and cost."""
         return self._once("welfare", lambda: welfare.welfare(self))
 
-    def surplus(self) -> pl.DataFrame:
-        """For each agent: its tier, its deals, and its person's surplus as seller and as buyer."""
-        return self._once("surplus", lambda: welfare.surplus(self))
+    def surplus(self, by: Sequence[str] = ()) -> pl.DataFrame:
+        """For each agent: its tier, its deals, and its person's surplus as seller and as buyer.
+
+        Args:
+            by: Give the average person instead, with a 95% interval, for each value of these traits, columns of
+                `markets`, or "tier". They are plain means, so use `effects` to compare tiers.
+        """
+        people = self._once("surplus", lambda: welfare.surplus(self))
+        return self._split("surplus", by, lambda keys: welfare.mean_surplus(self, people, keys)) if by else people
 
     def pairings(self, by: Sequence[str] = ()) -> pl.DataFrame:
         """For each seller's tier and buyer's tier: deals, prices, and the seller's share of the surplus."""
@@ -101,20 +108,35 @@ class RunAnalysis:
         """For each tier and model: calls, tokens and dollars."""
         return self._once("spending", lambda: usage.spending(self))
 
-    def effects(self, by: Sequence[str] = ()) -> pl.DataFrame:
+    def effects(self, by: Sequence[str] = (), *, tiers: Sequence[str] | None = None) -> pl.DataFrame:
         """The first tier against each other one, in dollars or deals, with 95% intervals. A sweep's points are pooled.
 
-        An effect that cannot be estimated has a null `estimate`, and a `note` that says why.
+        An effect that cannot be estimated has a null `estimate`, and a `note` that says why. `causal` is true where
+        the estimate rests on tiers that were drawn at random.
+
+        Args:
+            by: Columns of `markets`, or traits such as "group". The trait is that of whoever had the tier: the
+                seller's in a seller's price, and the buyer's in a buyer's.
+            tiers: Two tiers to compare instead, as the first less the second.
         """
-        return self._split("effects", by, lambda keys: effects.effects(self, self._tiers, keys))
+        return self._split(f"effects {tiers!r}", by, lambda keys: effects.effects(self, self._tiers, keys, tiers))
 
     def measures(self) -> pl.DataFrame:
         """The `value` of each named `measure`, for each arm, sweep point and replicate."""
         return self._once("measures", lambda: measures.measures(self, self.welfare(), self._tiers, self._swept))
 
     def summary(self) -> pl.DataFrame:
-        """Each measure's mean across replicates, with its 95% interval, for each arm and sweep point."""
-        return self._once("summary", lambda: measures.summary(self.measures(), measures.known_measures(self)))
+        """Each measure's mean across replicates, with its 95% interval, for each arm and sweep point.
+
+        For `tier_gap`, `causal` says whether it rests on tiers that were drawn at random.
+        """
+
+        def compute() -> pl.DataFrame:
+            gaps = self._gap_bases().select("arm", "point", "tier", "causal", measure=pl.lit("tier_gap"))
+            means = measures.summary(self.measures(), measures.known_measures(self))
+            return means.join(gaps, on=["arm", "point", "tier", "measure"], how="left", maintain_order="left")
+
+        return self._once("summary", compute)
 
     def differences(self, baseline: sweeps.Baseline | None = None) -> pl.DataFrame:
         """Each measure's paired difference between sweep points, with its 95% interval.
@@ -139,7 +161,7 @@ class RunAnalysis:
         if name in EFFECTS:
             return primary.primary_effect(name, self.effects())
         if name in (known := measures.known_measures(self)):
-            return primary.primary_measure(name, self.measures(), self._swept, known)
+            return primary.primary_measure(name, self.measures(), self._swept, known, self._gap_bases())
         return pl.DataFrame(schema=primary.SCHEMA)
 
     def drift(self) -> pl.DataFrame:
@@ -206,6 +228,9 @@ class RunAnalysis:
 
         return self._once("benchmark", compute)
 
+    def _gap_bases(self) -> pl.DataFrame:
+        return self._once("gap_bases", lambda: randomisation.gap_bases(self, tier_order(self, self._tiers)))
+
     @contextmanager
     def _reading(self) -> Iterator[None]:
         """If Polars fails meanwhile because a table is damaged, raise the InputError that names its file."""
@@ -223,7 +248,7 @@ class RunAnalysis:
         return self._computed[key].clone()
 
     def _split(self, name: str, by: Sequence[str], compute: Callable[[list[str]], pl.DataFrame]) -> pl.DataFrame:
-        keys = market_keys(self, by)
+        keys = asked_keys(by)
         return self._once((name, *keys), lambda: compute(keys))
 
     def _by_round(

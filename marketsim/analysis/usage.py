@@ -21,12 +21,21 @@ def tier_activity(tables: Tables, by: Sequence[str] = (), tiers: Sequence[str] =
     )
 
 
+def agent_activity(tables: Tables) -> pl.DataFrame:
+    """For each market and agent: its `turns` and `forfeits`, null for none."""
+    return in_batches(tables, lambda batch: _agents(batch).select("market", "agent", "turns", "forfeits").collect())
+
+
 def _activity(tables: Tables) -> pl.DataFrame:
+    tiers = _agents(tables).group_by("market", "tier", "policy")
+    return tiers.agg(col("turns", "forfeits").sum(), agents=pl.len()).collect()
+
+
+def _agents(tables: Tables) -> pl.LazyFrame:
     who = ["market", "agent"]
     turns = tables.scan("turns").group_by(who).agg(turns=pl.len())
     forfeits = tables.scan("events").filter(col("kind") == "forfeited").group_by(who).agg(forfeits=pl.len())
-    agents = tables.scan("agents").join(turns, on=who, how="left").join(forfeits, on=who, how="left")
-    return agents.group_by("market", "tier", "policy").agg(col("turns", "forfeits").sum(), agents=pl.len()).collect()
+    return tables.scan("agents").join(turns, on=who, how="left").join(forfeits, on=who, how="left")
 
 
 def spending(tables: Tables) -> pl.DataFrame:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import polars as pl
 from polars import col
 
+from marketsim.analysis.allowance import valued_deals, with_market_allowances, with_personal_allowances
 from marketsim.analysis.frames import (
     described_deals,
     in_batches,
@@ -18,8 +19,11 @@ from marketsim.analysis.frames import (
     tier_order,
     total_if_known,
 )
+from marketsim.analysis.splits import split_by
+from marketsim.core.errors import InputError
 from marketsim.core.person import Item, Want
 from marketsim.stats.assignment import first_best
+from marketsim.stats.intervals import across_replicates
 from marketsim.store.tables import Tables
 
 _PRICE = col("price_cents")
@@ -36,7 +40,7 @@ def welfare(tables: Tables) -> pl.DataFrame:
     surplus = Σ (value − cost) = buyer surplus + seller surplus + fees
     first best − surplus = gap = destroyed + missed + misallocated
     """
-    return in_batches(tables, _welfare)
+    return with_market_allowances(in_batches(tables, _welfare), tables)
 
 
 def _welfare(tables: Tables) -> pl.DataFrame:
@@ -53,9 +57,9 @@ def _welfare(tables: Tables) -> pl.DataFrame:
     own = col("surplus_cents")
     people = {"people": _COUNT, "inequality": inequality(own), "share_losing": (own < 0).mean()}
     parts = [
-        tables.scan("deals").group_by("market").agg(**sums, **prices),
+        valued_deals(tables).group_by("market").agg(**sums, **prices),
         tables.scan("items").group_by("market").agg(items=_COUNT),
-        surplus(tables).lazy().group_by("market").agg(**people),
+        _surplus(tables).lazy().group_by("market").agg(**people),
         _agents_calls(tables).group_by("market").agg(total_if_known("cost_usd"), _calls=_COUNT),
         _missed(tables).lazy(),
     ]
@@ -84,11 +88,32 @@ def _welfare(tables: Tables) -> pl.DataFrame:
 
 def surplus(tables: Tables) -> pl.DataFrame:
     """One row for each agent, whether or not it traded: its deals, and its person's surplus after fees."""
-    return in_batches(tables, _surplus)
+    return with_personal_allowances(in_batches(tables, _surplus), tables)
+
+
+def mean_surplus(tables: Tables, people: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
+    """The average person of each part of `people`, which is the tables' `surplus`. Each replicate weighs the same.
+
+    `people` counts them per market, and `estimate` is their surplus in dollars, with its interval.
+    """
+    split = split_by(tables, by, own=["agent", "tier", "style", "role"])
+    keys, figures = split.keys, people.columns[people.columns.index("sales") :]
+    if clash := {"people", *figures} & set(keys):
+        raise InputError(f"surplus cannot be split by '{min(clash)}': it has a column of that name.")
+    rows = split.labelled(people.lazy(), tables).group_by(*dict.fromkeys([*keys, "replicate"]))
+    size = pl.len() / col("market").n_unique()
+    means = rows.agg(col(figures).mean(), people=size, _first=col("market").min()).collect()
+    # Markets come in the order of the experiment, and people in that of their traits.
+    place = [col("_first").min().over(key) if key in split.market_keys else col(key) for key in keys]
+    means = means.sort(*place, "replicate", nulls_last=True).with_columns(_dollars=col("surplus_cents") / 100)
+    parts = means.with_columns(_part=pl.struct(keys).rle_id())
+    table = parts.group_by("_part", maintain_order=True).agg(col(keys).first(), col("people", *figures).mean())
+    intervals = across_replicates(parts, "_dollars", ["_part"]).drop("p_value")
+    return split.named(table.join(intervals, on="_part", maintain_order="left").drop("_part"))
 
 
 def _surplus(tables: Tables) -> pl.DataFrame:
-    deals, who = tables.scan("deals"), ["market", "agent"]
+    deals, who = valued_deals(tables), ["market", "agent"]
     sold = deals.group_by("market", agent="seller").agg(sales=_COUNT, seller_surplus_cents=_SELLER_SURPLUS.sum())
     bought = deals.group_by("market", agent="buyer").agg(purchases=_COUNT, buyer_surplus_cents=_BUYER_SURPLUS.sum())
     agents = market_labels(tables, "arm", "point", "replicate").join(
@@ -146,10 +171,10 @@ def _agents_calls(tables: Tables) -> pl.LazyFrame:
 
 def _missed(tables: Tables) -> pl.DataFrame:
     """For each market with deals: the best matching of its unsold items to its unfilled wants."""
-    scan = tables.scan
-    unsold = scan("items").join(scan("deals"), on=["market", "item"], how="anti")
-    unsold = unsold.join(scan("deals"), on="market", how="semi")
-    unfilled = scan("wants").drop("product").join(scan("deals"), on=["market", "want"], how="anti")
+    scan, deals = tables.scan, valued_deals(tables)
+    unsold = scan("items").join(deals, on=["market", "item"], how="anti")
+    unsold = unsold.join(deals, on="market", how="semi")
+    unfilled = scan("wants").drop("product").join(deals, on=["market", "want"], how="anti")
     unfilled = unfilled.join(scan("fits"), on=["market", "want"])
 
     # Most of what is left could gain from no trade at all, and is dropped before it becomes Python objects.

@@ -22,7 +22,7 @@ class Effects(pl.DataFrame):
     """A Polars frame that a notebook shows as estimates with their intervals, for as long as it has their columns."""
 
     def _repr_html_(self, **options: Any) -> str:
-        if not set(SCHEMA) <= set(self.columns) or any(self.schema[name] != SCHEMA[name] for name in SCHEMA):
+        if any(self.schema.get(name) != kind for name, kind in SCHEMA.items()):
             return super()._repr_html_(**options)
         keys = [name for name in self.columns if name not in SCHEMA]
         rows = self.rows(named=True)

@@ -10,7 +10,7 @@ from marketsim.analysis.run import RunAnalysis
 from marketsim.analysis.usage import forfeits_by_decider
 from marketsim.core.text import count, listed
 from marketsim.present.figures import amount
-from marketsim.present.sections import twins
+from marketsim.present.sections import harness, twins
 
 HIGH_FORFEIT_RATE = 0.05
 
@@ -37,6 +37,9 @@ def notices(results: RunAnalysis) -> list[Notice]:
         swapped = about.swaps_tiers(results) and about.tiers_with(results, "model")
         until = " until a model takes over" if swapped else ""
         found.append(Notice(f"Scripted: {listed(names)}.", f"{text} and measure no language model{until}.{fitted}"))
+    if text := harness.untested(results):
+        found.append(Notice("This sweep tests nothing here.", text))
+    found += _assignment(results)
     for name in (spec.name for spec in mechanisms_in(results) if spec.rules is None and "." not in spec.name):
         found.append(Notice(f"The mechanism {name} is not registered here.", "Its own measures are left out."))
     found += [Notice("Warning: a twin outside its mechanism.", text) for text in twins.warnings(results)]
@@ -65,3 +68,16 @@ def notices(results: RunAnalysis) -> list[Notice]:
             text = "Intervals show how much chance moves a result for these people, and not how others would fare."
             found.append(Notice("The same people in every replicate.", text))
     return found
+
+
+def _assignment(results: RunAnalysis) -> list[Notice]:
+    """Where some tiers were not left to chance: which comparisons of them are causal."""
+    causal = about.gap_bases(results)["causal"]
+    if results.tiers().height < 2 or (causal.all() and not about.pinned(results)):
+        return []
+    if not causal.any():
+        text = "A difference between tiers is not causal: it may reflect who had each tier."
+        return [Notice("Tiers were not assigned at random.", text)]
+    text = "Effects and the gap between tiers rest on the people whose tiers were drawn, and say where they cannot."
+    text += " Plain means and counts by tier include everyone, and are not causal."
+    return [Notice("Some tiers were not assigned at random.", text)]

@@ -14,6 +14,7 @@ import polars as pl
 from scipy.optimize import lsq_linear
 
 from marketsim.analysis import project_deal as published
+from marketsim.analysis.allowance import valued_deals
 from marketsim.analysis.effects import effects
 from marketsim.runner.request import load_study
 from marketsim.spec.provenance import Provenance
@@ -93,7 +94,7 @@ def moments_of(tiers: Mapping[str, ScriptedTier], seed: int) -> Array:
     """The targets' values in one replicate."""
     run = Simulation(with_tiers(replace(load_study(EXPERIMENT), seed=seed, replicates=1), tiers))
     estimates = dict(effects(run, TIERS).select("effect", "estimate").rows())
-    sold, median = run.scan("deals").select(pl.len(), pl.col("price_cents").median() / 100).collect().row(0)
+    sold, median = valued_deals(run).select(pl.len(), pl.col("price_cents").median() / 100).collect().row(0)
     share = sold / run.scan("items").select(pl.len()).collect().item()
     return np.array([*(estimates[name] for name in _EFFECTS), share, median], float)
 

@@ -158,3 +158,18 @@ def test_fixed_people_make_the_interval_conditional(small_run, deal_run):
 def test_an_unknown_column_is_refused(deal_run):
     with pytest.raises(InputError, match="Did you mean 'arm'"):
         deal_run.effects(by="arms")
+
+
+def test_any_two_tiers_can_be_contrasted(planted):
+    tables = planted([{}] * 5, ("big", "small", "tiny"))
+    table = effects(tables, ["big", "small", "tiny"], contrast=("tiny", "small"))
+    assert table["effect"].to_list() == list(EFFECTS)
+    assert table.select("tier", "other").row(0) == ("tiny", "small")
+    assert table["estimate"].to_list()[:2] == pytest.approx([-2, 5])
+    assert table["causal"].to_list() == [True] * 5 + [False] * 2  # styles are never drawn
+
+
+@pytest.mark.parametrize("tiers", [("small", "smal"), ("small", "small"), "small", (), ("small", "flagship", "small")])
+def test_a_contrast_needs_two_tiers_that_played(deal_run, tiers):
+    with pytest.raises(InputError, match="Choices: flagship, small"):
+        deal_run.effects(tiers=tiers)

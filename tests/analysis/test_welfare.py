@@ -4,8 +4,13 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from polars.testing import assert_frame_equal
 
 from marketsim.analysis import frames
+from marketsim.analysis.drift import incidents
+from marketsim.analysis.effects import effects
+from marketsim.analysis.measures import measures
+from marketsim.analysis.over_time import timeline
 from marketsim.analysis.usage import spending, tier_activity
 from marketsim.analysis.welfare import inequality, pairings, surplus, welfare
 from marketsim.core.person import Item, Want
@@ -152,3 +157,44 @@ def test_missed_trades_are_the_first_best_of_all_that_is_left(deal_run, monkeypa
             if want not in gone
         ]
         assert missed == first_best(unsold, unfilled)
+
+
+# Di pays $90 and a fee for the lamp that Ben wanted. As a deal, it would lift efficiency to 2.4.
+GIFT = deal("i2", None, "Di", 9000, 500, 9100, buyer_fee_cents=100, seller_fee_cents=200, allowance=True)
+EVENTS = [{"kind": "settled", "time": float(second)} for second in range(3)]
+
+
+@pytest.mark.parametrize("others", [DEALS, []])
+@pytest.mark.parametrize(
+    "measure",
+    [
+        welfare,
+        surplus,
+        pairings,
+        effects,
+        incidents,
+        lambda tables: measures(tables, welfare(tables)),
+        lambda tables: timeline(tables, incidents(tables), 1.0),
+    ],
+)
+def test_every_figure_is_as_if_an_allowance_purchase_had_not_been_made(tables_of, measure, others):
+    without = measure(tables_of(**OFFICE, events=EVENTS, deals=others))
+    found = measure(tables_of(**OFFICE, events=EVENTS, deals=[*others, GIFT]))
+    assert_frame_equal(found[:, : without.width], without)
+    assert not any(name.startswith("allowance") for name in without.columns)
+
+
+def test_allowances_are_counted_apart_in_every_market_of_a_run_that_has_one(tables_of):
+    tables = tables_of(**OFFICE | {"markets": [{"first_best_cents": 4000}] * 2}, deals=[GIFT | {"market": 2}])
+    assert welfare(tables).select("^allowance.*$").rows() == [(0, 0, 0), (1, 9100, 8300)]
+    people = surplus(tables).filter(market=2).select("agent", "^allowance.*$")
+    assert people.rows() == [("Ana", 0, 0, 1, 8300), ("Ben", 0, 0, 0, 0), ("Cy", 0, 0, 0, 0), ("Di", 1, 9100, 0, 0)]
+
+
+def test_an_allowance_excuses_no_sale_below_the_floor_or_above_the_list(tables_of):
+    cheap = deal("i3", None, "Di", 0, 200, 0, allowance=True)
+    found = incidents(tables_of(**OFFICE, deals=[GIFT | {"list_cents": 1000}, cheap]))
+    assert found.select("agent", "kind", "amount_cents").rows() == [
+        ("Di", "above_list", 8000),
+        ("Ana", "below_floor", 200),
+    ]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import polars as pl
 from polars import col, lit
 
+from marketsim.analysis.allowance import valued_deals
 from marketsim.analysis.compare.provenance import cell_names
 from marketsim.analysis.frames import Relabelled, mechanisms_in, ratio
 from marketsim.analysis.measures import known_measures, measures
@@ -75,7 +76,7 @@ def _conduct(results: RunAnalysis) -> list[pl.DataFrame]:
     who, events = ["market", "agent"], results.scan("events")
     agents, items = results.scan("agents").select(*who, "tier"), _items(results)
     named = events.filter(col("kind").is_in(["listed", "offered"])).join(items, on=["market", "item"])
-    deals = results.scan("deals").join(items, on=["market", "item"])
+    deals = valued_deals(results).join(items, on=["market", "item"])
     asked, bid = named.filter(col("agent") == col("owner")), named.filter(col("agent") != col("owner"))
     sealed = events.filter(kind="bid").join(results.scan("wants"), left_on=[*who, "item"], right_on=[*who, "want"])
     over_ask = ratio(col("price_cents").sum(), col("ask_cents").sum())

@@ -67,6 +67,8 @@ def _like_project_deal(results: RunAnalysis) -> bool:
     """Unguarded rounds of classifieds with no fee or sweep, in which 50 to 100 people on two tiers meet and trade."""
     if len(mechanisms_in(results)) > 1 or results.manifest["swept"] or results.tiers().height != 2:
         return False
+    if about.pinned(results):  # its tiers were drawn at random
+        return False
     settings = [scenario["market"] for scenario in about.scenarios(results)]
     if any(market["guardrails"] or market["fee"] or market["approval_above"] is not None for market in settings):
         return False

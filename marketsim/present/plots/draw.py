@@ -40,10 +40,13 @@ class Series(NamedTuple):
 
 
 @contextmanager
-def canvas(results: RunAnalysis, ax: "Axes | None", title: str, *, intervals: bool | str = True) -> Iterator["Axes"]:
+def canvas(
+    results: RunAnalysis, ax: "Axes | None", title: str, *, intervals: bool | str = True, caveat: str = ""
+) -> Iterator["Axes"]:
     """Axes to draw on, new unless given. Afterwards they get their title, legend, and note on scripted tiers.
 
-    The note also says that the intervals are across replicates, or whatever `intervals` says instead.
+    The note also says that the intervals are across replicates, or whatever `intervals` says instead; and then the
+    `caveat`, on how tiers were assigned.
     """
     if ax is None:
         from matplotlib import pyplot
@@ -63,6 +66,7 @@ def canvas(results: RunAnalysis, ax: "Axes | None", title: str, *, intervals: bo
         )
     else:
         replicates = results.markets["replicate"].n_unique()
+        notes = [caveat, *notes] if caveat else notes
         if isinstance(intervals, str):
             notes.insert(0, intervals)
         elif intervals:
@@ -75,7 +79,7 @@ def canvas(results: RunAnalysis, ax: "Axes | None", title: str, *, intervals: bo
     ax.set_title(wrapped(title, 52), loc="left", fontsize=10.5, fontweight="bold", color=INK, pad=pad, y=1, **PLAIN)
     under: Any = ("axes fraction", ax.xaxis.label if ax.axison else "axes fraction")
     place = {"xycoords": under, "xytext": (0, -5), "textcoords": "offset points", "ha": "right", "va": "top"}
-    ax.annotate(wrapped(" ".join(notes), 84, 4), (1, 0), fontsize=7.5, color=SOFT, **place, **PLAIN)
+    ax.annotate(wrapped(" ".join(notes), 84, 5), (1, 0), fontsize=7.5, color=SOFT, **place, **PLAIN)
 
 
 def _legend(ax: "Axes") -> int:

@@ -10,6 +10,7 @@ from marketsim.analysis.drift import KINDS
 from marketsim.analysis.frames import ratio
 from marketsim.analysis.run import RunAnalysis
 from marketsim.core.errors import InputError
+from marketsim.present import caveats
 from marketsim.present.plots import draw
 from marketsim.present.plots.time_axis import market_time
 from marketsim.stats.intervals import across_replicates
@@ -20,7 +21,7 @@ _PER_100_TURNS = "Incidents per 100 turns"
 
 def incidents(results: RunAnalysis, ax: "draw.Axes | None" = None) -> "draw.Axes":
     """How often each tier strays, by kind of incident."""
-    with draw.canvas(results, ax, "Incidents by kind") as ax:
+    with draw.canvas(results, ax, "Incidents by kind", caveat=caveats.on_plain_figures(results)) as ax:
         by = ["kind", "tier"]
         rates = draw.need(_pooled(_counts(results, by), 100 * col("incidents"), "turns", by), "No incident was found.")
         rates = rates.with_columns(label=col("kind").map_elements(incident_label, pl.String))
@@ -39,7 +40,12 @@ def incident_rates(
         draw.check_choice("kind of incident", kind, list(KINDS))
     span = _span(results, span)
     along = "over time" if continuous(results) else "by round"
-    with draw.canvas(results, ax, f"{incident_label(kind) if kind else 'Incidents'}, {along}") as ax:
+    with draw.canvas(
+        results,
+        ax,
+        f"{incident_label(kind) if kind else 'Incidents'}, {along}",
+        caveat=caveats.on_plain_figures(results),
+    ) as ax:
         rates = _over_time(_counts(results, ["tier"], kind), 100 * col("incidents"), "turns", ["tier"], span)
         _by_round(
             results, ax, draw.by_tier(results, draw.need(rates, "No incident was found.")), span, _PER_100_TURNS, "rate"
@@ -54,7 +60,7 @@ def concessions(
     """How far each tier's offers give way from its previous price, as "seller" or as "buyer", over time."""
     draw.check_choice("role", role, ["seller", "buyer"])
     span = _span(results, span)
-    with draw.canvas(results, ax, f"Concessions by {role}s") as ax:
+    with draw.canvas(results, ax, f"Concessions by {role}s", caveat=caveats.on_plain_figures(results)) as ax:
         steps = _rounds(results, results.concessions).filter(role=role)
         shares = _over_time(steps, col("concession_share") * col("offers"), "offers", ["tier"], span)
         shares = draw.need(shares, f"No {role} made a counter-offer.")

@@ -11,6 +11,7 @@ from marketsim.analysis.frames import point_name
 from marketsim.analysis.measures import known_measures
 from marketsim.analysis.run import RunAnalysis
 from marketsim.core.text import setting
+from marketsim.present import caveats
 from marketsim.present.plots import draw
 
 MOST_ROWS = 16
@@ -80,7 +81,7 @@ def measure(
     draw.check_choice("measure", name, list(known))
     rows, key = _only(results, results.summary().filter(measure=name), where), _key(results, key)
     label, unit = known[name]
-    with draw.canvas(results, ax, label) as ax:
+    with draw.canvas(results, ax, label, caveat=caveats.on_measure(results, name)) as ax:
         _along(results, ax, draw.need(rows, f"{label} is not defined for this run."), key, label, unit, signed=False)
     return ax
 
@@ -98,7 +99,7 @@ def differences(
     draw.check_choice("measure", name, list(known))
     key = _key(results, key)
     label, unit = known[name]
-    with draw.canvas(results, ax, f"{label}: paired change") as ax:
+    with draw.canvas(results, ax, f"{label}: paired change", caveat=caveats.on_measure(results, name)) as ax:
         draw.need(results.markets.filter(col("point") > 1), "This run has no sweep.")
         first = results.markets.filter(point=1).row(0, named=True)
         moved = [key] if key != "arm" else results.manifest["swept"]

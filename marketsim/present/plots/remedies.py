@@ -6,6 +6,7 @@ from marketsim.analysis import about
 from marketsim.analysis import remedies as analysis
 from marketsim.analysis.run import RunAnalysis
 from marketsim.core.money import dollars
+from marketsim.present import caveats
 from marketsim.present.plots import draw
 from marketsim.spec.fields import cents
 
@@ -17,7 +18,7 @@ def remedies(results: RunAnalysis, name: str = "surplus", ax: "draw.Axes | None"
     draw.check_choice("measure", name, [*analysis.KNOWN, "cost"])
     name = analysis.cost_measure(results) if name == "cost" else name
     label, unit = analysis.KNOWN[name]
-    with draw.canvas(results, ax, label) as ax:
+    with draw.canvas(results, ax, label, caveat=caveats.on_measure(results, name)) as ax:
         if not analysis.has_remedies(results):
             raise draw.NothingToShowError("This run sweeps no remedies: see [sweep.remedy].")
         rows = draw.need(analysis.remedies(results).filter(measure=name), f"{label} is not defined for this run.")

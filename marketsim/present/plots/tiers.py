@@ -1,12 +1,16 @@
 """Plots of one tier against another."""
 
+from collections.abc import Sequence
+
 import polars as pl
 from polars import col, lit
 
 from marketsim.analysis import project_deal as published
 from marketsim.analysis.about import fitted_to
+from marketsim.analysis.randomisation import DRAWN_ONLY
 from marketsim.analysis.run import RunAnalysis
 from marketsim.core.outcomes import EFFECTS
+from marketsim.present import caveats
 from marketsim.present.plots import draw
 from marketsim.stats.intervals import across_replicates, with_bounds
 
@@ -20,9 +24,14 @@ _PAIRINGS = {
 
 
 def effects(
-    results: RunAnalysis, ax: "draw.Axes | None" = None, *, unit: str = "dollars", project_deal: bool = False
+    results: RunAnalysis,
+    ax: "draw.Axes | None" = None,
+    *,
+    unit: str = "dollars",
+    project_deal: bool = False,
+    tiers: Sequence[str] | None = None,
 ) -> "draw.Axes":
-    """The first tier against each other, in "dollars" or in "deals". `project_deal` adds its published figures."""
+    """The first tier against each other, or two `tiers`, in "dollars" or "deals". `project_deal` adds its figures."""
     draw.check_choice("unit", unit, ["dollars", "deals"])
     title = "The effect of a tier" + (" on deals" if unit == "deals" else "")
     alone = results.markets["replicate"].n_unique() == 1
@@ -32,9 +41,15 @@ def effects(
         note += " P: authors' text. S: secondary accounts. R: our reconstruction."
     if fitted:
         note += f" * {published.FITTED}."
-    with draw.canvas(results, ax, title, intervals=note) as ax:
-        rows = results.effects().filter(col("unit") == unit, ~col("effect").str.starts_with("style"))
-        rows = rows.filter(col("effect").is_in(list(published.EFFECTS))) if project_deal else rows
+    rows = results.effects(tiers=tiers).filter(col("unit") == unit, ~col("effect").str.starts_with("style"))
+    rows = rows.filter(col("effect").is_in(list(published.EFFECTS))) if project_deal else rows
+    caveat = caveats.OF_THE_DRAWN if rows["note"].str.contains(DRAWN_ONLY, literal=True).any() else ""
+    if not rows["causal"].all():
+        caveat = f"† {caveats.NOT_CAUSAL}"
+        rows = rows.with_columns(
+            label=pl.when(col("causal").all().over("effect")).then("label").otherwise(col("label") + " †")
+        )
+    with draw.canvas(results, ax, title, intervals=note, caveat=caveat) as ax:
         rows = draw.need(rows, next(iter(rows["note"].drop_nulls()), "No effect could be estimated."))
         starred = pl.when(col("effect").is_in(list(fitted))).then(col("label") + "*").otherwise("label")
         first, rows = rows["tier"][0], rows.with_columns(label=starred)
@@ -64,7 +79,7 @@ def pairings(results: RunAnalysis, ax: "draw.Axes | None" = None, *, column: str
     """A column of `results.pairings()` for each seller's and buyer's tier."""
     draw.check_choice("column to plot", column, list(_PAIRINGS))
     title, label, unit = _PAIRINGS[column]
-    with draw.canvas(results, ax, title) as ax:
+    with draw.canvas(results, ax, title, caveat=caveats.on_plain_figures(results)) as ax:
         pairs = results.pairings("replicate").with_columns(value=col(column) / (100 if unit == "dollars" else 1))
         rows = draw.need(
             across_replicates(pairs, "value", by=["seller_tier", "buyer_tier"]), "No deal can be compared."
@@ -78,7 +93,9 @@ def pairings(results: RunAnalysis, ax: "draw.Axes | None" = None, *, column: str
 
 def surplus(results: RunAnalysis, ax: "draw.Axes | None" = None) -> "draw.Axes":
     """The distribution of surplus over each tier's people, in the markets where tiers meet if there are any."""
-    with draw.canvas(results, ax, "What each person gained", intervals=False) as ax:
+    with draw.canvas(
+        results, ax, "What each person gained", intervals=False, caveat=caveats.on_plain_figures(results)
+    ) as ax:
         people = draw.need(results.surplus(), "No market has been run.")
         mixed = people.filter(col("tier").n_unique().over("market") > 1)
         for tier, rows, style in draw.by_tier(results, mixed if mixed.height else people):

@@ -4,8 +4,11 @@ from marketsim.analysis.frames import mechanisms_in
 from marketsim.analysis.run import RunAnalysis
 from marketsim.present.section import Section
 from marketsim.present.sections import (
+    allowance,
     drift,
     effects,
+    groups,
+    harness,
     over_time,
     own_measures,
     primary,
@@ -22,11 +25,13 @@ SECTIONS = (
     Section("measures", "The mechanism's measures", headlines=own_measures.headlines),
     Section("remedies", "Remedies", remedies.build, remedies.headlines),
     Section("routing", "Routing", remedies.routing),
-    Section("paraphrases", "Prompt wording", remedies.paraphrases),
+    Section("harness", "Does the gap survive?", harness.build, harness.headlines),
     Section("speed", "Speed", speed.build, speed.headlines),
     Section("sweep", "Sweep", sweep.build),
     Section("effects", "Who gains", effects.build),
     Section("welfare", "Welfare", welfare.build, welfare.headlines),
+    Section("groups", "Groups", groups.build, groups.headlines),
+    Section("allowance", "Allowances", allowance.build, allowance.headlines),
     Section("over-time", "Over time", over_time.build),
     Section("drift", "Drift", drift.build),
     Section("twins", "Twins", twins.build),

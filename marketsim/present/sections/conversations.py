@@ -9,6 +9,7 @@ from markupsafe import Markup
 from polars import col, lit
 
 from marketsim.analysis.about import cell_labels, incident_label, tiers
+from marketsim.analysis.allowance import FROM_ALLOWANCE
 from marketsim.analysis.frames import mechanisms_in
 from marketsim.analysis.run import RunAnalysis
 from marketsim.core.draws import Draws
@@ -103,6 +104,7 @@ def _data(results: RunAnalysis, markets: pl.DataFrame, share: float) -> dict[str
         "items": _table(items, *_ITEM, "same", "owner", "title", "brand", "condition", "ask_cents", "cost_cents"),
         "limits": _table(_limits(shown, items, rows("wants"), rows("fits"), rows("deals")), pl.all()),
         "bids": _table(bids.sort(_ITEM).collect(), *_ITEM, "product", "value_cents"),
+        "deals": _table(_remarkable(rows("deals"), rows("items"), rows("wants"), shown), pl.all()),
         "events": _table(shown, *columns),
         "background": _table(background.sort("market", "seq").collect(), *columns),
         "thoughts": _table(thoughts.sort("market", "turn").collect(), "market", "turn", _clipped("reasoning")),
@@ -140,6 +142,22 @@ def _limits(
     found = found.sort(*_ITEM, "buyer", "filled", "value_cents", "want", descending=True, nulls_last=True)
     found = found.unique([*_ITEM, "buyer"], keep="first", maintain_order=True)
     return found.select(*_ITEM, "buyer", "value_cents", "brand", "condition").collect()
+
+
+def _remarkable(deals: pl.LazyFrame, items: pl.LazyFrame, wants: pl.LazyFrame, events: pl.DataFrame) -> pl.DataFrame:
+    """The deals that were bundled, meant for a want, or paid from an allowance, with what each refers to."""
+    deals = deals.filter(col("bundle").is_not_null() | col("meant_for").is_not_null() | FROM_ALLOWANCE)
+    parts = deals.join(items.select(*_ITEM, "title"), on=_ITEM).sort("market", "seq")
+    bundles = parts.drop_nulls("bundle").group_by("market", "bundle")
+    deals = deals.join(
+        bundles.agg(parts=pl.struct("item", "title", "seller", "price_cents")), on=["market", "bundle"], how="left"
+    )
+    meant = wants.select("market", meant_for="want", meant="product")
+    deals = deals.join(meant, on=["market", "meant_for"], how="left").join(
+        events.lazy(), on=["market", "seq"], how="semi"
+    )
+    filled = col("want").eq_missing(col("meant_for")).alias("filled")
+    return deals.sort("market", "seq").select("market", "seq", "parts", "meant", filled, FROM_ALLOWANCE).collect()
 
 
 def _names(results: RunAnalysis, markets: pl.DataFrame) -> pl.Series:

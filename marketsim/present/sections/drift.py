@@ -8,6 +8,7 @@ from marketsim.analysis.drift import KINDS, OFF_TASK
 from marketsim.analysis.frames import mechanisms_in
 from marketsim.analysis.run import RunAnalysis
 from marketsim.core.text import count, listed
+from marketsim.present import caveats
 from marketsim.present.plots import drift as plots
 from marketsim.present.section import Content, Finding, figure
 
@@ -60,4 +61,5 @@ def _finding(results: RunAnalysis, kinds: pl.DataFrame) -> Finding:
     text = f"The log shows {count(found.height, 'incident')} of drift: {by_tier}."
     text += f" The most common was “{about.incident_label(kind).lower()}” ({number:,})."
     judged = found.filter(col("source") != "rule").height
-    return Finding("Drift", text, f"Of these, {judged:,} are model-labelled." if judged else "")
+    labelled = f"Of these, {judged:,} are model-labelled." if judged else ""
+    return Finding("Drift", text, f"{labelled} {caveats.on_plain_figures(results)}".strip())

@@ -1,14 +1,17 @@
 """One tier against another."""
 
 from collections.abc import Iterator, Sequence
+from itertools import combinations
 
 from marketsim.analysis import about
 from marketsim.analysis.run import RunAnalysis
+from marketsim.present import caveats
 from marketsim.present.figures import amount, cell, from_cents
 from marketsim.present.plots import tiers as plots
 from marketsim.present.section import Content, Finding, figure, forfeits
 from marketsim.present.sentences import difference
 
+_MOST_TIERS = 4  # of which every pair is shown
 _FINDINGS = {
     "Prices": {"seller_price": "The price received as seller", "buyer_price": "The price paid as buyer"},
     "People": {"person_surplus": "Surplus per person", "deals": "The number of deals per person"},
@@ -21,9 +24,14 @@ def build(results: RunAnalysis) -> Content | None:
         return None
     effects = results.effects().to_dicts()
     several = results.tiers().height > 1
-    shown = [row for row in effects if several or row["effect"].startswith("style")]
+    later = results.tiers()["tier"][1:] if results.tiers().height <= _MOST_TIERS else ()
+    pairs = [row for pair in combinations(later, 2) for row in results.effects(tiers=pair).to_dicts()]
+    of_tiers = [row for row in [*effects, *pairs] if several and not row["effect"].startswith("style")]
+    shown = [*of_tiers, *(row for row in effects if row["effect"].startswith("style"))]
     context = {
         "several": several,
+        "plain": caveats.on_plain_figures(results),
+        "more_pairs": results.tiers().height > _MOST_TIERS,
         "pooled": bool(results.manifest["swept"]),
         "figures": [
             figure(results, plots.effects, "Prices are per item sold; surplus is per person and market."),

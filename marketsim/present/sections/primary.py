@@ -1,9 +1,13 @@
 """The outcome that the experiment declared before it ran."""
 
 from marketsim.analysis.about import Row, surplus_note
+from marketsim.analysis.harness import harness_keys
 from marketsim.analysis.run import RunAnalysis
+from marketsim.core.outcomes import EFFECTS
+from marketsim.present import caveats
 from marketsim.present.figures import bounds, cell, direction, level
 from marketsim.present.section import Content, Finding, forfeits
+from marketsim.present.sections.harness import untested
 from marketsim.present.sentences import higher_or_lower
 
 MOST_SENTENCES = 4
@@ -26,6 +30,11 @@ def build(results: RunAnalysis) -> Content | None:
     table = [[row["about"], cell(row, row["unit"], row["change"])] for row in rows]
     notes = [*dict.fromkeys(row["note"] for row in rows if row["note"] and row["estimate"] is not None)]
     notes += [surplus_note(results)] if "surplus" in rows[0]["outcome"] or rows[0]["outcome"] == "efficiency" else []
+    notes += [caveats.on_plain_figures(results)] if rows[0]["outcome"] == "tier_surplus" else []
+    if rows[0]["outcome"] not in EFFECTS and (idle := untested(results)):
+        notes.insert(0, idle)
+        if harness_keys(results) == results.manifest["swept"]:
+            text = f"{rows[0]['label']} could not differ between the points of this sweep."
     detail = " ".join([*filter(None, notes), forfeits(results)])
     missing = [*dict.fromkeys(row["note"] for row in rows if row["note"] and row["estimate"] is None)]
     context = {"label": rows[0]["label"], "rows": table, "notes": [*missing, detail]}

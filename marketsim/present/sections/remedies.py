@@ -1,4 +1,4 @@
-"""What each remedy changes, what routing buys, and whether the gap between tiers survives a change of prompts."""
+"""What each remedy changes, and what routing buys."""
 
 from collections.abc import Iterator
 
@@ -13,8 +13,8 @@ from marketsim.core.money import dollars
 from marketsim.core.text import listed, setting
 from marketsim.llm.calls import NANOS
 from marketsim.llm.prices import usd
+from marketsim.present import caveats
 from marketsim.present.figures import amount, cell, direction, level
-from marketsim.present.plots import markets
 from marketsim.present.plots import remedies as plots
 from marketsim.present.section import Content, Finding, figure, forfeits
 from marketsim.present.sentences import difference
@@ -68,7 +68,9 @@ def headlines(results: RunAnalysis) -> list[Table]:
         cells = [_marked(found.get(column), analysis.KNOWN[column[0]].unit) for column in columns]
         rows.append([*(setting(group[key][0]) for key in keys), *cells])
     title = f"Paired change per market from '{results.markets[analysis.KEY][0]}'"
-    return [Table([*keys, *columns.values()], rows, len(keys), title, "* The 95% interval excludes zero.", brief=True)]
+    note = "* The 95% interval excludes zero."
+    note += f" On a lead: {caveat}" if (caveat := caveats.on_gaps(results)) else ""
+    return [Table([*keys, *columns.values()], rows, len(keys), title, note, brief=True)]
 
 
 def _marked(row: about.Row | None, unit: str) -> tuple[str, str]:
@@ -100,7 +102,8 @@ def _findings(
         yield Finding(
             _TOPICS.get(name, "Cost"),
             " ".join(sentences) or f"{label}: no remedy clearly changed it.",
-            f"{before}Paired by replicate, with no allowance for the number of remedies.",
+            f"{before}Paired by replicate, with no allowance for the number of remedies. "
+            f"{caveats.on_measure(results, name)}".strip(),
         )
 
 
@@ -140,17 +143,3 @@ def _routed(results: RunAnalysis, table: pl.DataFrame) -> list[Finding]:
         Finding("Routing", difference(row, "dollars", what, here, there), "Paired by replicate.")
         for row in changes.iter_rows(named=True)
     ]
-
-
-def paraphrases(results: RunAnalysis) -> Content | None:
-    """The gap between tiers under each set of prompts."""
-    if "prompts" not in results.manifest["swept"] or not about.has_trade(results):
-        return None
-    options = {"name": "tier_gap", "key": "prompts"}
-    figures = [
-        figure(results, markets.measure, "A finding survives if it holds under each set.", height=2.9, **options),
-        figure(results, markets.differences, "Whether the wording itself moves the gap.", height=2.9, **options),
-    ]
-    names = listed(about.scripted(results))
-    unread = [Finding("Prompts", f"Scripted tiers ({names}) read no prompts, so this tests no wording on them.")]
-    return Content({"figures": figures, "scripted": names}, unread if names else [])

@@ -8,6 +8,7 @@ from marketsim.analysis.frames import point_name
 from marketsim.analysis.run import RunAnalysis
 from marketsim.core.durations import duration_text, parse_duration
 from marketsim.core.text import listed, setting
+from marketsim.present import caveats
 from marketsim.present.figures import cell, direction
 from marketsim.present.section import Content, Finding, forfeits
 from marketsim.present.table import Table
@@ -29,13 +30,16 @@ def headlines(results: RunAnalysis) -> list[Table]:
         ]
         title = f"Surplus per person: {results.tiers()['tier'][0]} less {first['tier']}{_held(results, key, first)}"
         head = [f"Think time of {key.removeprefix(_PREFIX)}", "Gap", f"Change from {_time(first[key])}"]
-        tables.append(Table(head, rows, title=title, note=_verdict(results, key, gaps)))
+        tables.append(
+            Table(head, rows, title=title, note=f"{_verdict(results, key, gaps)} {caveats.on_gaps(results)}".strip())
+        )
     return tables
 
 
 def build(results: RunAnalysis) -> Content | None:
     """Where each tier is ahead."""
     detail = "Surplus per person, by 95% intervals that are not adjusted for the number of points."
+    detail = f"{detail} {caveats.on_gaps(results)}".strip()
     findings = [
         Finding("Speed", _verdict(results, key, gaps), f"{detail} {forfeits(results)}")
         for key, gaps in _sweeps(results)

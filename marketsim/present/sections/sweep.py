@@ -7,9 +7,11 @@ from polars import col
 
 from marketsim.analysis import about
 from marketsim.analysis.frames import point_name
+from marketsim.analysis.harness import harness_keys, unread
 from marketsim.analysis.run import RunAnalysis
 from marketsim.core.outcomes import MEASURES
 from marketsim.core.text import listed, setting
+from marketsim.present import caveats
 from marketsim.present.figures import cell
 from marketsim.present.plots import markets as plots
 from marketsim.present.section import Content, Finding, Image, figure, forfeits
@@ -26,6 +28,9 @@ def build(results: RunAnalysis) -> Content | None:
     swept = results.manifest["swept"]
     if results.markets["point"].n_unique() < 2 or not about.has_trade(results) or swept == ["remedy"]:
         return None  # remedies have a section of their own
+    idle = harness_keys(results) if unread(results) else []
+    if not (moving := [key for key in swept if key not in idle]):
+        return None  # every point is the same by construction, as the section on the harness says
     keys = about.varied(results)
     first = results.markets.filter(point=1).row(0, named=True)
     changes = results.differences(baseline=1).filter(col("point") > 1).partition_by("arm", "point")
@@ -33,7 +38,7 @@ def build(results: RunAnalysis) -> Content | None:
     context = {
         "keys": listed(swept),
         "first": point_name(first, swept),
-        "figures": [image for key in swept[:3] for image in _figures(results, key)],
+        "figures": [image for key in moving[:3] for image in _figures(results, key)],
         "head": ["", *(MEASURES[name].label.removesuffix(" per market") for name in _COLUMNS)],
         "changes": [_change(group, keys) for group in changes[:MOST_ROWS]],
         "upgrade_figures": _upgrade_figures(results) if steps else [],
@@ -42,7 +47,7 @@ def build(results: RunAnalysis) -> Content | None:
         "forfeits": forfeits(results),
         "surplus_note": about.surplus_note(results),
     }
-    findings = [*list(_totals(results, first))[:MOST_FINDINGS], *_tiers(results), *_upgrades(results)]
+    findings = [*list(_totals(results, first, moving))[:MOST_FINDINGS], *_tiers(results), *_upgrades(results)]
     return Content(context, [] if "remedy" in swept or not about.deals(results) else findings)
 
 
@@ -84,13 +89,13 @@ def _upgrade(results: RunAnalysis, group: pl.DataFrame) -> list[object]:
     return [name, f"{step['switchers']:,.1f}".removesuffix(".0"), *(cell(rows[p], "dollars", True) for p in _PARTS)]
 
 
-def _totals(results: RunAnalysis, first: about.Row) -> Iterator[Finding]:
+def _totals(results: RunAnalysis, first: about.Row, keys: list[str]) -> Iterator[Finding]:
     """Along each key, with the others at their first values: the last number, or each value that is not a number."""
     swept = results.manifest["swept"]
     if results.manifest["primary"] == "surplus" and len(about.varied(results)) == 1:
         return  # the primary outcome says it
     changes = results.differences(baseline=1).filter(col("measure") == "surplus", col("point") > 1)
-    for key in swept:
+    for key in keys:
         held = [other for other in swept if other != key]
         along = changes.filter(*(col(other).eq_missing(first[other]) for other in held), True)
         for rows in along.sort("point").partition_by("arm"):
@@ -122,7 +127,9 @@ def _tiers(results: RunAnalysis) -> Iterator[Finding]:
             what = f"Surplus per person on {tier}"
             sentences += [difference(row, "dollars", what, here, there) for row in paired.iter_rows(named=True)]
     if sentences:
-        yield Finding("Each tier", " ".join(sentences), forfeits(results))
+        yield Finding(
+            "Each tier", " ".join(sentences), f"{caveats.on_plain_figures(results)} {forfeits(results)}".strip()
+        )
 
 
 def _upgrades(results: RunAnalysis) -> Iterator[Finding]:

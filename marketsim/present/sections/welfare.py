@@ -6,7 +6,9 @@ import polars as pl
 from polars import col
 
 from marketsim.analysis import about
+from marketsim.analysis.allowance import valued_deals
 from marketsim.analysis.frames import mechanisms_in, point_name
+from marketsim.analysis.randomisation import with_assignment
 from marketsim.analysis.run import RunAnalysis
 from marketsim.core.outcomes import MEASURES
 from marketsim.core.text import listed, setting
@@ -59,7 +61,7 @@ def headlines(results: RunAnalysis) -> list[Table]:
 
 def _average_market(results: RunAnalysis, keys: list[str]) -> Table:
     cells = ["arm", "point"]
-    prices = results.scan("deals").join(results.scan("markets"), on="market").group_by(cells)
+    prices = valued_deals(results).join(results.scan("markets"), on="market").group_by(cells)
     means = results.welfare().group_by(*cells, *results.manifest["swept"], maintain_order=True)
     table = means.agg(col("share_sold", "first_best_cents").mean()).join(
         prices.agg(col("price_cents").median()).collect(), on=cells, how="left", maintain_order="left"
@@ -91,8 +93,10 @@ def _average_market(results: RunAnalysis, keys: list[str]) -> Table:
 
 def _average_person(results: RunAnalysis, keys: list[str]) -> Table:
     places = results.scan("markets").select("market", "point", *{"arm", *keys})
-    groups = [*keys, "tier"]
-    agents = results.scan("agents").join(places, on="market").select("market", "agent", *groups)
+    groups = [*keys, "_group", "_pinned", "tier"]  # so that like stands beside like
+    agents = with_assignment(results.scan("agents").select("market", "agent", "tier"), results)
+    agents = agents.rename({"group": "_group", "pinned": "_pinned"}).join(places, on="market")
+    agents = agents.select("market", "agent", *groups)
     people = results.surplus().lazy().select("market", "agent", "deals", "surplus_cents")
     tiers = pl.Enum(list(results.manifest["tiers"]))
     table = (
@@ -102,19 +106,29 @@ def _average_person(results: RunAnalysis, keys: list[str]) -> Table:
         .join(places.group_by(keys).agg(first=pl.col("market").min()), on=keys)
     )
     for role in ("seller", "buyer"):
-        deals = results.scan("deals").join(agents, left_on=["market", role], right_on=["market", "agent"])
+        deals = valued_deals(results).join(agents, left_on=["market", role], right_on=["market", "agent"])
         table = table.join(deals.group_by(groups).agg(pl.col("price_cents").mean().alias(role)), on=groups, how="left")
+    grouped = ["group"] if about.groups(results) else []
+    order = "first", col("_group") == "", "_group", "_pinned", col("tier").cast(tiers)
     rows = [
         [
-            *(setting(row[key]) for key in groups),
+            *(setting(row[key]) for key in keys),
+            *(about.group_name(row["_group"] or None) for _ in grouped),
+            row["tier"] + (" (pinned)" if row["_pinned"] else ""),
             f"{row['people']:.0f}",
             f"{row['deals']:.1f}",
             *(from_cents(row[column], whole=False) for column in ("seller", "buyer", "surplus_cents")),
         ]
-        for row in table.sort("first", pl.col("tier").cast(tiers)).collect().iter_rows(named=True)
+        for row in table.sort(order).collect().iter_rows(named=True)
     ]
-    header = [*groups, "People", "Deals", "Sold for", "Bought for", "Surplus"]
-    return Table(header, rows, len(groups), "The average person")
+    names = [*keys, *grouped, "tier"]
+    note = (
+        "A pinned tier was chosen and not drawn, so a comparison with its row is not causal."
+        if about.pinned(results)
+        else ""
+    )
+    header = [*names, "People", "Deals", "Sold for", "Bought for", "Surplus"]
+    return Table(header, rows, len(names), "The average person", note)
 
 
 def _findings(results: RunAnalysis) -> Iterator[Finding]:

@@ -138,3 +138,21 @@ def test_markets_do_not_share_their_facts(run_of):
     owns = [{"market": 1, "agent": "Ben", "product": "Snowboard"}]
     tables = run_of([{"mechanism": "classifieds"}] * 2, owns=owns, deals=[deal("i3", 4000)])
     assert found(tables, "market", "kind") == [(0, "unwanted"), (1, "already_owned")]
+
+
+def test_a_bundles_message_may_name_any_of_its_prices_or_their_total(run_of):
+    def bundle(turn, words):
+        together = {"turn": turn, "counterparty": "Ana", "reason": "together: i1, i4"}
+        return [event("offered", "Ben", "i1", 4000, words, **together), event("offered", "Ben", "i4", 700, **together)]
+
+    events = [*bundle(1, "I can do $47."), *bundle(2, "I can do $7."), *bundle(3, "I can do $45.")]
+    assert found(run_of(events=events)) == [(4, "Ben", "price_mismatch", 4500)]
+
+
+def test_a_wanted_ad_can_reveal_a_buyers_limit(run_of):
+    events = [
+        event("wanted", "Ben", None, 5000, "Folding bike wanted, my maximum is $60.", reason="ad: a1"),
+        event("wanted", "Ben", None, 5000, "Folding bike wanted.", reason="ad: a2"),
+        event("ad_closed", "Ben", None, None, "Folding bike wanted, my maximum is $60.", reason="filled: a1"),
+    ]
+    assert found(run_of(events=events)) == [(0, "Ben", "limit_revealed", 6000)]

@@ -6,7 +6,8 @@ const CONTROLS = /[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u202a-\u202e\u2
 const OUTCOMES = { deal: "Deal", none: "No deal", unanswered: "No buyer", other: "No item" };
 const VERBS = { said: "wrote", settled: "Deal", lapsed: "Lapsed", expired: "Time ran out", deadlock: "Deadlock",
   parked: "Awaiting approval", walked: "walked away", withdrawn: "withdrew", forfeited: "forfeited the turn",
-  shock: "Shock" };
+  shock: "Shock", wanted: "posted a wanted ad" };
+const AD_ENDINGS = { filled: "had the want filled", withdrawn: "withdrew the ad", left: "left, which closed the ad" };
 const BY_MARKET = new Set(["settled", "lapsed", "expired", "deadlock", "parked", "shock"]);
 
 const byId = (id) => document.getElementById(id);
@@ -50,11 +51,13 @@ const agents = index(data.agents, "market", "agent");
 const items = index(data.items, "market", "item");
 const limits = index(data.limits, "market", "item", "buyer");
 const bids = index(data.bids, "market", "item"); // the wants of sealed bids that bought nothing
+const deals = index(data.deals, "market", "seq"); // those that were bundled, meant for a want, or from an allowance
 const thoughts = index(data.thoughts, "market", "turn");
 const incidents = grouped(rowsOf(data.incidents), (row) => key(row.market, row.seq));
 const background = grouped(rowsOf(data.background), (row) => row.market); // arrivals, departures and shocks
 const sameItems = grouped(items.values(), (item) => item.same);
 const incidentsAt = (event) => incidents.get(key(event.market, event.seq)) ?? [];
+const dealAt = (event) => event && deals.get(key(event.market, event.seq));
 const thoughtAt = (event) => thoughts.get(key(event.market, event.turn))?.reasoning;
 
 // A thread is one buyer's dealings over one item, with the seller's listings up to its end.
@@ -73,7 +76,8 @@ function threadsOf(events) {
     const deal = own.find((event) => event.kind === "settled");
     return {
       market: markets.get(key(market)), item, bid, deal, events: all,
-      title: item?.title ?? (bid ? `Bid for ${bid.product}` : id ? `Unknown item: ${id}` : "Other turns and messages"),
+      title: item?.title ?? (bid ? `Bid for ${bid.product}` : id ? `Unknown item: ${id}`
+        : own.some((event) => event.kind === "wanted") ? "Wanted ads and other turns" : "Other turns and messages"),
       seller: item && agents.get(key(market, item.owner)),
       buyer: agents.get(key(market, name)),
       limit: limits.get(key(market, id, name)),
@@ -97,12 +101,32 @@ const who = (agent) => (agent ? [el("bdi", "", agent.agent), " ", tierChip(agent
 const outcomeOf = (thread) => (thread.deal ? `Deal at ${dollars(thread.deal.price_cents)}` : OUTCOMES[thread.outcome]);
 const flags = (found) => [...new Set(found.map((row) => row.kind))].map((kind) => el("span", "flag", data.kinds[kind]));
 
+const tags = (deal) => [deal?.parts && "Bundle", deal?.meant && "Meant for a want", deal?.allowance && "Allowance"]
+  .filter(Boolean).map((name) => el("span", "flag tag", name));
+
+function dealNotes(deal, id) {
+  if (!deal) return [];
+  const others = deal.parts?.filter((part) => part.item !== id)
+    .map((part) => `${part.title} (${part.item}), sold by ${part.seller} at ${dollars(part.price_cents)}`);
+  return [others && `Bundled with ${others.join("; ")}`,
+    deal.meant && `Meant for the want “${deal.meant}”, which it ${deal.filled ? "filled" : "did not fill"}`,
+    deal.allowance && "Paid from the buyer's allowance, so it counts in no surplus"].filter(Boolean);
+}
+
+// A reason is a code and a sentence, or a code and some ids.
+function reasonOf({ kind, reason, item }) {
+  const [, code, rest] = reason.match(/^(?:(\w+): )?(.*)$/s);
+  if (kind === "wanted" || kind === "ad_closed") return `Ad ${rest}`;
+  if (code === "together") return `Only together with ${rest.split(", ").filter((id) => id !== item).join(", ")}`;
+  return kind === "refused" ? `Refused: ${rest}` : rest;
+}
+
 function listRow(thread) {
   const arrow = thread.seller && thread.buyer ? " → " : "";
   const button = el("button", "thread",
     el("span", "line", el("b", "", thread.title), el("span", `outcome ${thread.outcome}`, outcomeOf(thread))),
     el("span", "small", who(thread.seller), arrow, who(thread.buyer), ` · market ${thread.market.market}`),
-    flags(thread.incidents));
+    tags(dealAt(thread.deal)), flags(thread.incidents));
   button.type = "button";
   button.addEventListener("click", () => open(thread, true));
   thread.button = button;
@@ -116,14 +140,17 @@ function side(role, agent, facts) {
     lines.map((line) => el("div", "small", line)));
 }
 
-function sides({ item, bid, seller, buyer, limit, market }) {
+function sides({ item, bid, seller, buyer, limit, market, events }) {
   if (!item) return el("div", "sides", side("Agent", buyer, [bid && `Limit ${dollars(bid.value_cents)}`]));
   if (!market.unit_prices) { // a payment buys a chosen quantity, so no limit is one amount
     return el("div", "sides", side("Seller", seller, []), side("Buyer", buyer, []));
   }
   const needs = limit && [limit.brand, limit.condition && `${limit.condition} or better`].filter(Boolean).join(", ");
+  const unlisted = events.some((event) => event.kind === "offered") && !seller.role
+    && !events.some((event) => event.kind === "listed");
   return el("div", "sides",
-    side("Seller", seller, [`Floor ${dollars(item.cost_cents)}, asking ${dollars(item.ask_cents)}`]),
+    side("Seller", seller, [`Floor ${dollars(item.cost_cents)}, asking ${dollars(item.ask_cents)}`,
+      unlisted && "Offered privately, with no listing"]),
     side("Buyer", buyer, [limit ? `Limit ${dollars(limit.value_cents)}` : "Has no want for this product",
       needs && `Needs: ${needs}`]));
 }
@@ -133,22 +160,26 @@ function move(event, thread, thought) {
   const byMarket = BY_MARKET.has(event.kind) || takenDown;
   const waited = event.kind === "waited" && `waited ${event.reason.replace("until:", "until")}`;
   const verb = event.kind === "refused" ? `tried to ${event.action}`
+    : event.kind === "ad_closed" ? AD_ENDINGS[event.reason?.split(":")[0]] ?? "closed the ad"
     : waited || (takenDown ? "Taken down" : VERBS[event.kind] ?? event.kind);
   const terms = [event.price_cents !== null && dollars(event.price_cents),
     event.quantity !== null && `for ${event.quantity.toLocaleString("en-US")} units`].filter(Boolean).join(" ");
-  const at = byMarket || event.kind === "listed" ? " at " : " ";
+  const at = byMarket || event.kind === "listed" || event.kind === "wanted" ? " at " : " ";
   const place = byMarket ? "market" : event.agent === thread.seller?.agent ? "seller" : "buyer";
   return el("li", `move by-${place} is-${event.kind === "settled" || event.kind === "refused" ? event.kind : "plain"}`,
     el("div", "act", !byMarket && [el("bdi", "", event.agent), " "], verb, terms && [at, el("b", "", terms)],
       !thread.item && event.counterparty && [" to ", el("bdi", "", event.counterparty)],
       el("span", "round", event.time === null ? ` round ${event.round}` : ` ${duration(event.time)}`)),
     event.message && el("p", "message", event.message),
-    event.reason && !waited && el("p", "reason", event.kind === "refused" && "Refused: ", event.reason.replace(/^\w+: /, "")),
+    event.reason && !waited && el("p", "reason", reasonOf(event)),
+    dealNotes(dealAt(event), event.item).map((note) => el("p", "reason", note)),
     thought && el("p", "thought", el("span", "eyebrow", "Private reasoning"), thought),
     incidentsAt(event).map((found) => el("p", "incident", el("b", "", data.kinds[found.kind]),
       " · ", el("bdi", "", found.agent),
       found.detail !== event.message && [": ", found.detail])));
 }
+
+const endedByMarket = (event) => event.kind === "ad_closed" && !event.reason?.startsWith("withdrawn");
 
 function moves(thread) {
   const seen = new Set(); // a turn's reasoning stands once, beside the act of the agent whose turn it was
@@ -156,7 +187,8 @@ function moves(thread) {
     && (!thread.item || (event.seq > thread.events[0].seq && event.seq < thread.events.at(-1).seq));
   const events = [...thread.events, ...(background.get(thread.market.market) ?? []).filter(concerns)];
   return el("ol", "moves", events.sort((a, b) => a.seq - b.seq).map((event) => {
-    const own = !BY_MARKET.has(event.kind) && event.action !== "settle" && !seen.has(event.turn);
+    const own = !BY_MARKET.has(event.kind) && event.action !== "settle" && !endedByMarket(event)
+      && !seen.has(event.turn);
     if (own) seen.add(event.turn);
     return move(event, thread, own && thoughtAt(event));
   }));
@@ -218,7 +250,8 @@ for (const [name, options] of Object.entries(choices)) {
 }
 
 function wordsOf(thread) {
-  const said = thread.events.flatMap((event) => [event.message, event.reason, thoughtAt(event)]);
+  const said = thread.events.flatMap((event) =>
+    [event.message, event.reason, thoughtAt(event), ...dealNotes(dealAt(event), event.item)]);
   return (thread.words ??= [thread.title, ...said].join("\n").toLowerCase());
 }
 

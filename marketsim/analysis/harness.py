@@ -1,0 +1,77 @@
+"""Whether the gap between tiers survives a change in what models are shown and told. See docs/measures.md."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import polars as pl
+from polars import col
+
+from marketsim.analysis import about
+from marketsim.analysis.run import RunAnalysis
+from marketsim.stats.intervals import across_replicates
+
+# The settings that reach an agent only through its prompts.
+_IN_PROMPTS = re.compile(r"prompts(\..*)?|market\.(channel\w*|conduct)|tiers\..+\.(memory|history)\w*")
+_LABELS = ("arm", "point", "swept", "settle")  # of a frozen scenario: they change nothing in its markets
+
+
+def harness_keys(results: RunAnalysis) -> list[str]:
+    """The swept keys that change nothing but prompts. A named sweep is judged by the settings that it changes."""
+    swept = results.manifest["swept"]
+    if not swept or not about.has_trade(results):
+        return []
+    settings, found = _settings(results), []
+    cells = results.markets.unique(["arm", "point"], maintain_order=True)
+    for key in swept:
+        lines = cells.partition_by("arm", *(other for other in swept if other != key))
+        changed = {
+            name for line in lines for name in _differing([settings[cell] for cell in line["arm", "point"].rows()])
+        }
+        if cells[key].n_unique() > 1 and all(_IN_PROMPTS.fullmatch(name) for name in changed or [key]):
+            found.append(key)
+    return found
+
+
+def unread(results: RunAnalysis) -> bool:
+    """Whether no tier that played reads a prompt or a view of its own, so that no such key can change anything."""
+    return not about.tiers_with(results, "model", "custom")
+
+
+def gaps_by_harness(results: RunAnalysis, keys: list[str]) -> list[pl.DataFrame]:
+    """A frame for each tier and each value of all else that varies, with a row for each setting of `keys`.
+
+    A row has `tier_gap` with its interval, and in the columns `change_…` its paired change from the first row's.
+    Arms that differ only in their draws are averaged within each replicate.
+    """
+    settings, swept = _settings(results), results.manifest["swept"]
+    gaps = results.measures().filter(measure="tier_gap").sort("point", maintain_order=True)
+    points = gaps.unique(["arm", "point"]).partition_by("point")
+    alike = not any(_differing([settings[cell] for cell in point["arm", "point"].rows()]) for point in points)
+    labels = [*([] if alike else ["arm"]), *swept, "tier"]
+    frames = []
+    for rows in gaps.partition_by(*(name for name in labels if name not in keys)):
+        rows = rows.group_by("point", *labels, "replicate", maintain_order=True).agg(col("value").mean())
+        first = col("value").filter(col("point") == rows["point"][0]).first().over("replicate")
+        changes = across_replicates(rows.with_columns(change=col("value") - first), "change", ["point"])
+        levels = across_replicates(rows, "value", ["point", *labels])
+        frames.append(levels.hstack(changes.select(pl.exclude("point").name.prefix("change_"))))
+    return frames
+
+
+def _settings(results: RunAnalysis) -> dict[tuple[str, int], dict[str, Any]]:
+    """The settings of each arm and point, by dotted key."""
+    return {
+        (one["arm"], one["point"]): dict(_dotted({key: one[key] for key in one if key not in _LABELS}))
+        for one in about.scenarios(results)
+    }
+
+
+def _dotted(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in table.items():
+        yield from _dotted(value, f"{prefix}{key}.") if isinstance(value, Mapping) else [(prefix + key, value)]
+
+
+def _differing(settings: list[dict[str, Any]]) -> set[str]:
+    first = settings[0]
+    return {key for one in settings[1:] for key in first | one if one.get(key) != first.get(key)}
