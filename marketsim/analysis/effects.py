@@ -149,6 +149,8 @@ def _why_inapplicable(sample: Sample, effect: str, other: str | None) -> str | N
             return f"It needs both people whose style is '{STYLE}' and people with another."
     elif other is None or people["tier"].n_unique() < 2:
         return "Everyone had the same tier, so there is nothing to compare."
+    elif absent := [tier for tier in (sample.tiers[0], other) if tier not in people["tier"]]:
+        return f"Nobody here had the tier '{absent[0]}'. To compare two others, name them as `tiers`."
     elif not people["mixed"].any():
         return "No market had more than one tier, so a tier's effect cannot be told from its market's."
     if sample.sales.is_empty():

@@ -242,7 +242,7 @@ class RunFolder:
         file = self.path / f"{name}.parquet"
         if file.exists():
             return scan_file(file)
-        if name in SCHEMAS and self.finished():
+        if name in SCHEMAS and self.finished() and (name, self.manifest()["format"]) != ("traits", 1):  # it had none
             raise InputError(f"{file} is missing: the run folder is incomplete.")
         return self.parts.scan(name)
 
