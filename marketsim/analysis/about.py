@@ -118,7 +118,11 @@ def mixes(results: RunAnalysis) -> dict[str, str]:
     found: dict[str, set[str]] = {}
     for scenario in scenarios(results):
         shares = [f"{100 * share:.3g}% {tier}" for tier, share in scenario["mix"].items() if share]
-        found.setdefault(scenario["arm"], set()).add(", ".join(shares) or f"all {next(iter(scenario['tiers']))}")
+        words = ", ".join(shares) or f"all {next(iter(scenario['tiers']))}"
+        if assign := scenario.get("assign"):
+            by_group = any(isinstance(given, dict) for given in assign.get("groups", {}).values())
+            words = "mixes by group" if by_group else f"some pinned, the rest {words}" if shares else "pinned tiers"
+        found.setdefault(scenario["arm"], set()).add(words)
     return {arm: words.pop() for arm, words in found.items() if len(words) == 1}
 
 

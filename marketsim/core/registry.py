@@ -42,6 +42,7 @@ class MechanismSpec:
     trades: bool = True  # false where agents only answer questions, so that surplus means nothing
     pairwise: bool = False  # whether each market is one negotiation between a seller and a buyer
     unit_prices: bool = True  # false where a price pays for a chosen quantity, so that no limit is a single amount
+    wants_only: bool = False  # true where a buyer can ask only for their wants, so that no allowance can be spent
     surplus_note: str = ""  # a caveat to show beside surplus and efficiency
     # A function, so that checking an experiment's settings need not import Polars.
     analysis: Callable[[], MechanismAnalysis] = MechanismAnalysis
@@ -110,7 +111,7 @@ def spec_of_class(rules: Any) -> MechanismSpec:
     check_rules(rules)
     like = spec_or_default(rules.schema.mechanism)
     name = f"{rules.__module__}.{rules.__qualname__}"
-    return MechanismSpec(name, rules, script=like.script, equilibrium=like.equilibrium)
+    return MechanismSpec(name, rules, script=like.script, equilibrium=like.equilibrium, wants_only=like.wants_only)
 
 
 def check_rules(rules: Any) -> None:

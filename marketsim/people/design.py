@@ -1,13 +1,14 @@
 """Who trades in each market of an arm, and with which tier."""
 
-import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, Generic, TypeVar
 
 from marketsim.core.draws import Draws
 from marketsim.core.mechanism import Cast, Labels
 from marketsim.core.registry import MechanismSpec
+from marketsim.people.assignment import assign_tiers as assign_tiers  # released under this module
+from marketsim.people.assignment import assignment_of, shares
 from marketsim.people.generate import generate_people, persona_of
 from marketsim.people.inputs import Inputs
 from marketsim.spec.market import MarketSettings
@@ -18,6 +19,8 @@ S = TypeVar("S", bound=MarketSettings)
 
 class Design(ABC, Generic[S]):
     """Expands one arm, sweep point and replicate into its markets. S is the mechanism's class of settings."""
+
+    honours_assign = False  # whether `cast` gives tiers as people/assignment.py does. If not, [assign] is refused
 
     def tiers(self, scenario: Scenario[S]) -> Sequence[str]:
         """The tiers that someone gets."""
@@ -40,12 +43,13 @@ class Design(ABC, Generic[S]):
 
 
 class OpenMarket(Design[MarketSettings]):
-    """One market of the whole population, with tiers drawn to meet the mix."""
+    """One market of the whole population, with tiers pinned by [assign] or drawn to meet the mix."""
+
+    honours_assign = True
 
     def tiers(self, scenario: Scenario) -> Sequence[str]:
-        first, *others = scenario.tiers
-        shares = {name: scenario.mix.get(name, 0.0) for name in others}
-        return [name for name, share in {first: 1 - math.fsum(shares.values()), **shares}.items() if share > 1e-9]
+        """Under [assign], any tier may be given: which are depends on the people, and `tiers_played` says."""
+        return list(scenario.tiers if scenario.assign else shares(list(scenario.tiers), scenario.mix))
 
     def cells(self, scenario: Scenario, inputs: Inputs) -> Sequence[Labels]:
         if not inputs.people:
@@ -56,28 +60,10 @@ class OpenMarket(Design[MarketSettings]):
         persons = inputs.people or generate_people(
             scenario.population, inputs.catalogue, inputs.styles, people, inputs.personas
         )
-        return Cast(
-            persons, assign_tiers([person.name for person in persons], list(scenario.tiers), scenario.mix, tiers)
-        )
+        assignment = assignment_of(scenario, inputs)
+        return Cast(persons, assignment.draw(tiers), pinned=frozenset(assignment.pins))
 
 
 def design_of(mechanism: MechanismSpec) -> Design[Any]:
     """How a mechanism's markets are cast."""
     return getattr(mechanism.rules, "design", OpenMarket())
-
-
-def assign_tiers(names: Sequence[str], tiers: Sequence[str], mix: Mapping[str, float], draws: Draws) -> dict[str, str]:
-    """Give each tier its share of the people, to the nearest person, and the first tier the rest.
-
-    The second tier takes from the front of one shuffled queue and the third from its back, so raising either's share
-    only switches more people to it. No rule can promise that for a fourth; further tiers take from alternate ends.
-    """
-    queue = draws.shuffled("queue", names)
-    assigned = dict.fromkeys(names, tiers[0])
-    for tier in tiers[1:]:
-        count = math.floor(mix.get(tier, 0.0) * len(names) + 0.5 + 1e-9)
-        assigned |= dict.fromkeys(queue[:count], tier)
-        queue = queue[count:][::-1]
-    if math.fsum(mix.get(tier, 0.0) for tier in tiers[1:]) > 1 - 1e-9:  # rounding must not leave the first tier anyone
-        assigned |= dict.fromkeys(queue, max(tiers[1:], key=lambda tier: mix.get(tier, 0.0) * len(names) % 1))
-    return assigned

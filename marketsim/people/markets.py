@@ -6,6 +6,7 @@ from marketsim.core.draws import Draws
 from marketsim.core.errors import InputError
 from marketsim.core.limits import MAX_MARKETS
 from marketsim.core.mechanism import Cast, Labels
+from marketsim.people.assignment import assignment_of
 from marketsim.people.design import OpenMarket, design_of
 from marketsim.people.inputs import inputs_of
 from marketsim.spec.market import swaps_in
@@ -60,7 +61,8 @@ def agent_count(study: Study, market: Market) -> int:
 
 def tiers_played(study: Study, scenario: Scenario) -> dict[str, Tier]:
     """The tiers that someone in a scenario gets, from the start or after a shock."""
-    given = design_of(study.mechanism(scenario)).tiers(scenario)
+    design = design_of(study.mechanism(scenario))
+    given = assignment_of(scenario, inputs_of(study, scenario)).given() if scenario.assign else design.tiers(scenario)
     return {
         name: scenario.tiers[name]
         for name in (*given, *(new for old, new in swaps_in(scenario.market) if old in given))
@@ -74,6 +76,10 @@ def check_design(study: Study) -> None:
     markets = 0
     for scenario in study.scenarios:
         mechanism = study.mechanism(scenario)
+        if scenario.assign and not getattr(design_of(mechanism), "honours_assign", False):
+            raise InputError(
+                f"assign: the {mechanism.name} mechanism has its own design, which gives tiers; remove it."
+            )
         cells = design_of(mechanism).cells(scenario, inputs_of(study, scenario))
         if scenario.market.continuous and not hasattr(mechanism.rules, "start"):
             raise InputError(f"the {mechanism.name} mechanism has no method start(clock), which continuous time needs.")

@@ -41,6 +41,7 @@ class _Keys(Section):
     population: Any = None
     tiers: dict[str, Any] = Field(default_factory=dict)
     mix: Any = None
+    assign: Any = None
     prompts: Any = None
     settle: Any = None
 

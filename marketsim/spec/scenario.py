@@ -12,6 +12,7 @@ from marketsim.core.errors import InputError, suggest
 from marketsim.core.limits import MAX_PEOPLE
 from marketsim.core.registry import MechanismSpec, mechanism_named
 from marketsim.spec import library
+from marketsim.spec.assign import Assign
 from marketsim.spec.fields import Section, Share
 from marketsim.spec.layers import Given, Sources, Table, bad, merged, nested, plain, validated, wrap
 from marketsim.spec.market import DEFAULT_MECHANISM, MarketSettings, settings_of, swaps_in
@@ -27,6 +28,7 @@ class _Settings(Section):
     population: dict[str, Any] = Field(default_factory=dict)
     tiers: dict[str, Any] = Field(default_factory=dict)
     mix: dict[str, Share] = Field(default_factory=dict)
+    assign: dict[str, Any] = Field(default_factory=dict)
     prompts: str = "default"
     settle: bool = False
 
@@ -112,6 +114,7 @@ def resolve_scenario(
         mix=settings.mix,
         settle=settings.settle,
         prompts=_prompts(table, sources),
+        assign=_assign(table["assign"], list(tiers)) if settings.assign else None,
     )
     for key, by_tier in (("mix", table.get("mix", {})), ("market.think_time", market.get("think_time", {}))):
         for name, node in by_tier.items():
@@ -120,8 +123,22 @@ def resolve_scenario(
     if unknown := [name for pair in swaps_in(scenario.market) for name in pair if name not in tiers]:
         problem = f"a swap names '{unknown[0]}', which is no tier of the experiment's. {suggest(unknown[0], tiers)}"
         raise bad(market["shocks"], "market.shocks", problem)
-    _check_mix(scenario, table.get("mix", {}))
+    _check_mix(scenario.mix, next(iter(tiers)), table.get("mix", {}), "mix" if arm == "main" else f"arms.{arm}.mix")
     return scenario
+
+
+def _assign(table: Table, tiers: list[str]) -> Assign | None:
+    """Check the tiers that it names. Its people, groups and column are checked once the people file is read."""
+    assign = validated(Assign, table, "assign")
+    for section in ("people", "groups"):
+        for name, given in getattr(assign, section).items():
+            node, key = table[section][name], f"assign.{section}.{name}"
+            for tier in [given] if isinstance(given, str) else given:
+                if tier not in tiers:
+                    raise bad(node, key, f"the experiment has no tier '{tier}'. {suggest(tier, tiers)}")
+            if not isinstance(given, str):
+                _check_mix(given, tiers[0], node, key)
+    return assign if assign.people or assign.groups or assign.column else None
 
 
 def _prompts(table: Table, sources: Sources) -> str:
@@ -202,12 +219,11 @@ def check_names(table: Table, section: str, prefix: str = "") -> None:
             raise bad(node, key, "a name may have up to 64 letters, digits, spaces and _+- only.")
 
 
-def _check_mix(scenario: Scenario, table: Table) -> None:
-    first, total = next(iter(scenario.tiers)), math.fsum(scenario.mix.values())
-    key = "mix" if scenario.arm == "main" else f"arms.{scenario.arm}.mix"
+def _check_mix(mix: Mapping[str, float], first: str, table: Table, key: str) -> None:
+    total = math.fsum(mix.values())
     if total > 1 + 1e-9:
         raise bad(table, key, f"the shares add up to {total:g}, which is above 1.")
-    if first in scenario.mix and total < 1 - 1e-9:
+    if first in mix and total < 1 - 1e-9:
         problem = (
             f"the shares add up to {total:g}. Make them add up to 1, or leave out '{first}', which takes the rest."
         )

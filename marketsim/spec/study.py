@@ -12,6 +12,7 @@ from typing_extensions import TypeVar
 from marketsim.core.errors import InputError
 from marketsim.core.registry import MechanismSpec, is_installed, mechanism_named
 from marketsim.files.decoding import decode
+from marketsim.spec.assign import Assign
 from marketsim.spec.market import MarketSettings, settings_of
 from marketsim.spec.model_tier import ModelTier
 from marketsim.spec.population import Population
@@ -37,14 +38,17 @@ class Scenario(NamedTuple, Generic[S]):
     mix: Mapping[str, float]
     settle: bool
     prompts: str  # a folder among the frozen inputs
+    assign: Assign | None = None
 
     def frozen(self) -> dict[str, Any]:
         """As JSON. Settings that format 1 lacked are left out unless they are set."""
-        return self._asdict() | {
+        frozen = self._asdict() | {
             "market": self.market.model_dump(mode="json"),
             "population": self.population.frozen(),
             "tiers": {name: tier.model_dump(mode="json") for name, tier in self.tiers.items()},
         }
+        del frozen["assign"]
+        return frozen | ({"assign": self.assign.model_dump(mode="json", exclude_defaults=True)} if self.assign else {})
 
 
 @dataclass(frozen=True)
@@ -143,6 +147,7 @@ class Study:
                 ),
                 population=Population.model_validate(scenario["population"]),
                 tiers={name: thaw_tier(tier) for name, tier in scenario["tiers"].items()},
+                assign=Assign.model_validate(scenario["assign"]) if "assign" in scenario else None,
             )
             for name, scenario in zip(names, frozen["scenarios"], strict=True)
         )

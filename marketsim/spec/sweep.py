@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from marketsim.core.errors import suggest
 from marketsim.core.limits import MAX_SWEEP_POINTS
+from marketsim.spec.assign import Assign
 from marketsim.spec.layers import Given, Table, bad, flattened, nested, plain, wrap
 from marketsim.spec.scenario import SCENARIO_KEYS, laid_over, layer_of, refuse_if_misplaced, whole_tiers_first
 
@@ -30,13 +31,19 @@ def points_of(sweep: Table) -> list[tuple[Choice, ...]]:
     """Each point of the grid. With no sweep, there is one empty point."""
     axes: dict[str, list[Choice]] = {}
     for name, node in sweep.items():
-        if name.partition(".")[0] in SCENARIO_KEYS:
+        if name.partition(".")[0] in SCENARIO_KEYS and not _variants_named_assign(name, node):
             axes |= {key: _values(key, given) for key, given in flattened({name: node}).items()}
         else:
             axes[name] = _variants(name, node)
     if (size := math.prod(map(len, axes.values()))) > MAX_SWEEP_POINTS:
         raise bad(sweep, "sweep", f"the grid has {size:,} points; the limit is {MAX_SWEEP_POINTS:,}.")
     return list(itertools.product(*axes.values()))
+
+
+def _variants_named_assign(name: str, node: Table | Given) -> bool:
+    """Before there was an [assign], a set of variants could have that name."""
+    keys = {key.partition(".")[0] for key in node} if name == "assign" and isinstance(node, dict) else set()
+    return bool(keys) and keys.isdisjoint(Assign.model_fields)
 
 
 def layer_at(point: Sequence[Choice]) -> Table:

@@ -211,7 +211,7 @@ def _effect(study: Study, question: Question) -> str:
         raise InputError("plan varies the number of rounds, and so does not work in continuous time.")
     if effect in MEASURES and study.scenarios[-1].point == 1:
         raise InputError(f"'{effect}' is compared between the ends of a sweep, and this experiment has none.")
-    mixed = any(0 < share < 1 for scenario in study.scenarios for share in scenario.mix.values())
+    mixed = any(one.assign or any(0 < share < 1 for share in one.mix.values()) for one in study.scenarios)
     if effect in EFFECTS and not effect.startswith("style") and not mixed:
         raise InputError(f"'{effect}' compares tiers within a market, and no market here has a mix of them.")
     if question.size is not None and not (math.isfinite(question.size) and question.size):
@@ -226,12 +226,14 @@ def _sizes(study: Study, question: Question) -> list[tuple[int, int]]:
     if len(own) > 1:
         raise InputError("plan varies the people and the rounds itself, so the experiment's markets must share them.")
     ((people, rounds),), listed = own, study.scenarios[0].population.people
-    if listed and set(question.people) - {people}:
-        raise InputError(f"--people: the experiment's people file fixes them at {people}.")
+    fixed = listed or any(group.size for one in study.scenarios for group in one.population.groups.values())
+    if fixed and set(question.people) - {people}:
+        cause = "people file fixes" if listed else "groups fix"
+        raise InputError(f"--people: the experiment's {cause} them at {people}.")
     for flag, given, most in (("--people", question.people, MAX_PEOPLE), ("--rounds", question.rounds, _MOST_ROUNDS)):
         if wrong := [number for number in given if not 2 <= number <= most]:
             raise InputError(f"{flag}: expected a number from 2 to {most:,}, not {wrong[0]}.")
-    headcounts = question.people or ([people] if listed else [max(people // 2, 2), people, min(2 * people, MAX_PEOPLE)])
+    headcounts = question.people or ([people] if fixed else [max(people // 2, 2), people, min(2 * people, MAX_PEOPLE)])
     lengths = question.rounds or [max(rounds // 2, 2), rounds]
     return sorted({(headcount, length) for headcount in headcounts for length in lengths})
 

@@ -1,6 +1,6 @@
 """marketsim check"""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from marketsim.cli.arguments import Experiment, Replicates, Seed, Sets, Tiers, requested
@@ -9,6 +9,7 @@ from marketsim.core.errors import InputError
 
 if TYPE_CHECKING:
     from marketsim.core.person import Person
+    from marketsim.spec.population import Population
     from marketsim.spec.study import Scenario, Study
 
 _MOST_POPULATIONS = 20  # of a sweep, spread over its points
@@ -18,7 +19,7 @@ _FEW = 0.25  # of wants fillable. Generated people are meant to have some that a
 def command(
     experiment: Experiment, seed: Seed = None, replicates: Replicates = None, sets: Sets = None, tiers: Tiers = None
 ) -> None:
-    """Validate an experiment and its files, and warn of a market that cannot trade. Makes no call."""
+    """Validate an experiment and its files, and warn of what cannot trade or be estimated. Makes no call."""
     study, _ = requested(experiment, seed, replicates, sets, tiers)
     warnings = _check_models(study) if study.model_tiers() else []
 
@@ -33,17 +34,38 @@ def command(
     chosen = list(firsts.values())
     chosen = list({m.id: m for m in (*chosen[:: len(chosen) // _MOST_POPULATIONS + 1], chosen[-1])}.values())
     warnings += _settlement_warnings(study)
+    populations = {}
     for market in chosen:
         scenario, people = study.scenarios[market.scenario], cast_of(study, market).people
         if isinstance(design_of(study.mechanism(scenario)), OpenMarket):
+            populations[scenario.population] = people
             swept = "".join(f", {key} = {value}" for key, value in scenario.swept.items())
             where = f"Arm {scenario.arm}{swept}: " if len(firsts) > 1 else ""
             warnings += [where + warning for warning in _describe_people(study, scenario, people, where)]
+    warnings += _check_use(study, populations)
     for warning in dict.fromkeys(warnings):
         say(f"Warning: {warning}")
     if len(chosen) < len(firsts):
         say(f"The people were examined for {len(chosen)} of the sweep's {len(firsts):,} populations.")
     say(f"{study.name} is valid. Markets: {len(markets):,}. Warnings: {len(set(warnings))}.")
+
+
+def _check_use(study: "Study", populations: Mapping["Population", Sequence["Person"]]) -> list[str]:
+    """Say what the tiers will ignore and what the design cannot show, and return the warnings among that."""
+    from marketsim.people.estimable import gaps_in
+    from marketsim.people.unheeded import idle_allowances, unread_by_scripts
+
+    notes: list[str] = []
+    warnings: list[str] = []
+    for population, people in populations.items():
+        scenarios = [one for one in study.scenarios if one.population == population]
+        notes += unread_by_scripts(study, scenarios, people)
+        warnings += idle_allowances(study, scenarios, people)
+    for gap in gaps_in(study, populations):
+        (warnings if gap.serious else notes).append(gap.text)
+    for note in dict.fromkeys(notes):
+        say(f"Note: {note}")
+    return warnings
 
 
 def _check_models(study: "Study") -> list[str]:

@@ -64,7 +64,8 @@ def provenance(results: RunAnalysis) -> Content:
     frozen = RunFolder(results.path).frozen()
     settings: dict[str, dict[str, None]] = {}
     for scenario in frozen["scenarios"]:
-        for key, value in _flat({name: scenario[name] for name in ("market", "population", "mix", "tiers")}):
+        sections = ("market", "population", "mix", "assign", "tiers")
+        for key, value in _flat({name: scenario.get(name, {}) for name in sections}):
             settings.setdefault(key, {})[value] = None
     context = {
         "manifest": results.manifest,
