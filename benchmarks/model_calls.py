@@ -15,17 +15,19 @@ from pathlib import Path
 
 import anthropic
 import openai
-from tokens import record_turns
 
 import marketsim
+from marketsim.core.registry import mechanism_named
 from marketsim.llm.calls import CallKey, Message
 from marketsim.llm.gateway import Gateway
 from marketsim.llm.wire import WIRES
+from marketsim.people.markets import markets_of
 from marketsim.policies.model import ModelPolicy
 from marketsim.runner.models import prompt_sets
-from marketsim.runner.play import rare_collections
+from marketsim.runner.play import play, rare_collections
 from marketsim.runner.request import load_study
 from marketsim.spec.model_tier import ModelTier
+from marketsim.spec.scripted_tier import ScriptedTier
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 from loopback import Loopback, trade
@@ -62,6 +64,21 @@ async def through_the_sdk(tier, bodies):
         create = attrgetter(WIRES[tier.provider].resource)(connected).create
         await create(**bodies[0])
         return await cpu_of(lambda body: create(**body), bodies)
+
+
+def record_turns(study):
+    """The seat and view of each turn in the study's first market, played by scripted agents; and its tables' rows."""
+    turns = []
+
+    class Recorder:
+        def __init__(self, scenario, name, tier, seat):
+            self.seat, self.script = seat, mechanism_named("classifieds").script(ScriptedTier(), seat)
+
+        def decide(self, view):
+            turns.append((self.seat, view))
+            return self.script.decide(view)
+
+    return turns, asyncio.run(play(study, markets_of(study)[0], Recorder)).rows
 
 
 def cpu():

@@ -1,61 +1,39 @@
-"""The input tokens of a Project Deal market, with scripted agents in the models' seats.
+"""The tokens and dollars of a Project Deal market under each memory and channel, with scripts in the models' seats.
 
-Run: python benchmarks/tokens.py [PROMPT SET]
+Run: python benchmarks/tokens.py [PROMPT SET [TIER]]
 
-Bytes are measured. Tokens are bytes divided by the estimate's likely ratio, since each vendor has its own tokenizer.
-Scripted agents write short messages, so a real model's turns will be longer. docs/validation.md has the results.
+Bytes are measured. Tokens, caching and replies are the estimate's likely case for the tier. docs/prompts.md has the results.
 """
 
-import asyncio
 import sys
-from collections import Counter
+from itertools import product
 
-from marketsim.core.registry import mechanism_named
+from marketsim.llm.calls import NANOS
 from marketsim.people.markets import markets_of
-from marketsim.policies.model import Briefing
-from marketsim.runner.estimate import LIKELY
-from marketsim.runner.models import prompt_sets
-from marketsim.runner.play import play
+from marketsim.runner.estimate import estimate
+from marketsim.runner.play import play_batch
 from marketsim.runner.request import load_study
 from marketsim.spec.scripted_tier import ScriptedTier
 
 
-def record_turns(study):
-    """The seat and view of each turn in the study's first market, played by scripted agents; and its tables' rows."""
-    turns = []
-
-    class Recorder:
-        def __init__(self, scenario, name, tier, seat):
-            self.seat, self.script = seat, mechanism_named("classifieds").script(ScriptedTier(), seat)
-
-        def decide(self, view):
-            turns.append((self.seat, view))
-            return self.script.decide(view)
-
-    return turns, asyncio.run(play(study, markets_of(study)[0], Recorder)).rows
+def study_of(tier, overrides):
+    """In every arm, everyone gets the one tier."""
+    mixes = {f"arms.{arm}.mix.small": 0.0 for arm in "BC"}
+    return load_study("project-deal", replicates=1, tiers={"flagship": tier}, overrides=mixes | overrides)
 
 
-def measure(prompt_set):
-    """The bytes of each part of the prompts, and the turns, agents and deals, of the first market."""
-    study = load_study("project-deal", replicates=1, tiers={"flagship": "local"}, overrides={"prompts": prompt_set})
-    prompts, size = prompt_sets(study)[study.scenarios[0].prompts], Counter()
-    turns, rows = record_turns(study)
-    briefings = {seat.person.name: Briefing(seat, prompts) for seat, _ in turns}
-    for seat, view in turns:
-        texts = briefings[seat.person.name].of(view)
-        for part, text in zip(("system prompt", "turn message", "schema"), texts, strict=True):
-            size[part] += len(text.encode())
-    return size, *(len(rows[table]) for table in ("turns", "agents", "deals"))
-
-
-def main(prompt_set="default"):
-    size, turns, agents, deals = measure(prompt_set)
-    ratio = LIKELY.bytes_per_token
-    print(f"{agents} agents, {turns:,} turns, {deals} deals; {ratio} bytes to a token")
-    print(f"{'':<16}{'a turn':>10}{'a deal':>10}{'share':>8}")
-    prefix = size["schema"] + size["system prompt"]
-    for part, total in {**size, "cacheable prefix": prefix, "all": size.total()}.items():
-        print(f"{part:<16}{total / ratio / turns:>10,.0f}{total / ratio / deals:>10,.0f}{total / size.total():>8.0%}")
+def main(prompts="default", tier="claude-opus"):
+    scripted = study_of(
+        "flagship",
+        {f"tiers.flagship.{key}": value for key, value in ScriptedTier().model_dump(exclude_none=True).items()},
+    )
+    deals = play_batch(scripted, markets_of(scripted))["deals"].height
+    print(f"{'memory':<9}{'channel':<9}{'tokens a turn':>14}{'cached':>8}{'a deal':>9}")
+    for memory, channel in product(("none", "threads", "history"), ("digest", "full")):
+        overrides = {"prompts": prompts, "tiers.flagship.memory": memory, "market.channel": channel}
+        bill = estimate(study_of(tier, overrides))[0].likely
+        tokens, cached = bill.usage.input_tokens, bill.usage.cached_tokens
+        print(f"{memory:<9}{channel:<9}{tokens:>14,}{cached / tokens:>8.0%}{bill.cost / NANOS / deals:>9.3f}")
 
 
 if __name__ == "__main__":

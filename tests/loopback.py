@@ -53,8 +53,8 @@ class Call:
 
     @property
     def prompt(self):
-        """The first user message: an agent's turn."""
-        return self.messages[0][1]
+        """An agent's turn: the last user message that is no correction."""
+        return [text for role, text in self.messages if role == "user" and not text.startswith("Your reply could")][-1]
 
     @property
     def key(self):

@@ -16,6 +16,8 @@ class Action(NamedTuple):
     quantity: int | float | None = None
     choice: str | None = None  # one of the action's fixed `choices`
     until: float | str | None = None  # of a wait: a round, or in continuous time the seconds since the opening
+    for_want: str | None = None  # the want that a purchase or a wanted ad is for. A reply calls it "for"
+    together: bool = False  # whether it is part of a bundle, which settles whole or not at all
 
 
 class Decision(NamedTuple):

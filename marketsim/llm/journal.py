@@ -155,11 +155,19 @@ class Journal:
 
     def answer(self, row: int, request: Request, reply: Reply, cost: int) -> None:
         """Record a send's reply and true cost, with the prompt that it answers."""
-        system = hashlib.sha256(request.system.encode()).hexdigest()[:32]
-        self._execute("INSERT OR IGNORE INTO system_prompts VALUES (?, ?)", (system, request.system))
+        system = self._keep(request.system)
         counts = reply.usage or (None,) * len(Usage._fields)
-        messages = json.dumps([message._asdict() for message in request.messages], ensure_ascii=False)
+        stated = [message._asdict() for message in request.messages]
+        if request.tier.memory == "history":  # or each call would store all the turns before it again
+            stated[:-1] = [{"role": role, "hash": self._keep(content)} for role, content in request.messages[:-1]]
+        messages = json.dumps(stated, ensure_ascii=False)
         self._execute(_ANSWER, (cost, system, messages, *reply[:3], *counts, *reply[4:], row))
+
+    def _keep(self, text: str) -> str:
+        """Store a text that many calls repeat, and return its hash."""
+        digest = hashlib.sha256(text.encode()).hexdigest()[:32]
+        self._execute("INSERT OR IGNORE INTO system_prompts VALUES (?, ?)", (digest, text))
+        return digest
 
     def release(self, row: int) -> None:
         """Forget a send that cannot have been billed."""

@@ -13,7 +13,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from marketsim.core.durations import duration_text
 from marketsim.core.errors import InputError
 from marketsim.core.money import dollars
-from marketsim.core.text import valid_text
+from marketsim.core.text import printable, valid_text
 
 # Beyond what JSON escapes: other line breaks, invisible and direction marks, and what opens a chat template's tokens.
 _HIDDEN = re.compile(
@@ -71,6 +71,7 @@ class Prompts:
         self._sandbox.filters.update(
             quote=quote,
             plain=plain,
+            one_line=printable,
             price=price,
             percent=percent,
             duration=duration_text,

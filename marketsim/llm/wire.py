@@ -53,6 +53,14 @@ def _turns(request: Request, system: str | list[Json] | None = None) -> list[Jso
     return turns
 
 
+def _with_history_marked(request: Request, turns: list[Json], block: Json) -> list[Json]:
+    """Mark a growing conversation for the cache: where the last call ended, to read it, and its new end."""
+    if request.tier.memory == "history":
+        for turn in [turn for turn in turns if turn["role"] == "user"][-2:]:
+            turn["content"] = [{**block, "text": turn["content"]}]
+    return turns
+
+
 def _reply(text: str, status: str, body: Json, usage: Usage | None, thoughts: list[object]) -> Reply:
     if usage and text and not usage.output_tokens:
         usage = None  # half a count would make the reply free
@@ -117,17 +125,17 @@ def _responses_body(request: Request, dialect: Dialect) -> Json:
         shape = {"type": "json_schema", "name": "reply", "strict": True, "schema": _schema(request.schema)}
     elif request.schema and dialect.reply_format == "json_object":
         shape = {"type": "json_object"}
-    system: str | list[Json] = request.system
-    caching: Json = {}
+    turns, caching = _turns(request, request.system), {}
     if dialect.cache_mark and tier.system_role:
         # Left to themselves, recent models cache up to the end of the turn's message, which no later call repeats.
-        system = [{"type": "input_text", "text": request.system, "prompt_cache_breakpoint": {"mode": "explicit"}}]
+        mark = {"type": "input_text", "prompt_cache_breakpoint": {"mode": "explicit"}}
+        turns = _with_history_marked(request, _turns(request, [{**mark, "text": request.system}]), mark)
         key = hashlib.sha256(request.system.encode()).hexdigest()[:32]
         caching = {"prompt_cache_options": {"mode": "explicit"}, "prompt_cache_key": key}
     return _stated(
         **caching,
         model=tier.model,
-        input=_turns(request, system),
+        input=turns,
         max_output_tokens=tier.max_tokens,
         store=False,
         text=shape and {"format": shape},
@@ -208,7 +216,7 @@ def _messages_body(request: Request, dialect: Dialect) -> Json:
     return _stated(
         model=tier.model,
         system=[{"type": "text", "text": request.system, "cache_control": cache}] if tier.system_role else None,
-        messages=_turns(request),
+        messages=_with_history_marked(request, _turns(request), {"type": "text", "cache_control": cache}),
         max_tokens=tier.max_tokens,
         output_config=_stated(format=shape, effort=tier.effort) or None,
         thinking={"type": "adaptive", "display": "summarized"} if tier.thinking_summary else None,

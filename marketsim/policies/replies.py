@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from marketsim.core.actions import Action, ActionSchema, ActionShape, Decision
@@ -19,7 +20,7 @@ _AMOUNT = re.compile(r"price|amount|cents|dollars|usd")
 
 def _key(field: str) -> str:
     """What a reply calls a field of `Action`: models state prices in dollars."""
-    return "price" if field == "price_cents" else field
+    return {"price_cents": "price", "for_want": "for"}.get(field, field)
 
 
 def _fields(shape: ActionShape) -> tuple[str, ...]:
@@ -31,6 +32,8 @@ def _property(field: str, shape: ActionShape) -> dict[str, Any]:
     needed = field in shape.needs
     if field in _NUMBERS:
         return {"type": "number"} if needed else {"anyOf": [{"type": "number"}, {"type": "null"}]}
+    if field == "together":
+        return {"type": "boolean"}
     if field == "choice":
         return {"type": "string", "enum": [*shape.choices] if needed else [*shape.choices, ""]}
     return {"type": "string"}
@@ -49,6 +52,18 @@ def reply_schema(schema: ActionSchema, rules: int = RULES) -> str:
     text = {"type": "string"}
     reply = record(actions=actions, explanation=text) if rules > 1 else record(reasoning=text, actions=actions)
     return json.dumps(reply, separators=(",", ":"))
+
+
+def reply_text(actions: Iterable[Action]) -> str:
+    """These actions as a model would state them, without the fields that they leave empty."""
+    stated = []
+    for action in actions:
+        fields = {field: value for field, value in action._asdict().items() if value is not None and value is not False}
+        if "price_cents" in fields:
+            cents = fields["price_cents"]
+            fields["price_cents"] = cents / 100 if cents % 100 else cents // 100
+        stated.append({_key(field): value for field, value in fields.items()})
+    return json.dumps({"actions": stated}, ensure_ascii=False)
 
 
 def read_reply(text: str, schema: ActionSchema) -> Decision:
@@ -96,6 +111,8 @@ def _value(field: str, value: object, shape: ActionShape) -> object:
         return _quantity(value)
     if field == "until" and type(value) in (int, float):
         return value
+    if field == "together":
+        return _one_of(str(value), ("true", "false", "yes", "no", "1", "0"), "together") in ("true", "yes", "1")
     if field == "choice":
         return _one_of(value, shape.choices, "choice")
     if isinstance(value, bool) or not isinstance(value, str | int):

@@ -17,12 +17,19 @@ class Router:
 
     def decide(self, view: View) -> Decision | Awaitable[Decision]:
         name = self._tier.strong if view.stake_cents > cents(self._tier.threshold) else self._tier.weak
-        for other, member in self._members.items():
-            if other != name and hasattr(member, "observe"):
+        others = [member for other, member in self._members.items() if other != name]
+        for member in others:
+            if hasattr(member, "observe"):
                 member.observe(view)
+
+        def named(decision: Decision) -> Decision:
+            for member in others:
+                if hasattr(member, "remember"):
+                    member.remember(view, decision)
+            return decision._replace(tier=name)
+
+        async def later(decision: Awaitable[Decision]) -> Decision:
+            return named(await decision)
+
         decision = self._members[name].decide(view)
-        return decision._replace(tier=name) if isinstance(decision, Decision) else _named(decision, name)
-
-
-async def _named(decision: Awaitable[Decision], tier: str) -> Decision:
-    return (await decision)._replace(tier=tier)
+        return named(decision) if isinstance(decision, Decision) else later(decision)

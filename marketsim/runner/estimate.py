@@ -6,6 +6,7 @@ import tomllib
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from marketsim.core.token_budget import BYTES_PER_TOKEN
 from marketsim.llm.calls import Usage
 from marketsim.llm.prices import tariff_of
 from marketsim.runner.rehearsal import ReuseRehearsal, Tally, rehearse
@@ -108,9 +109,18 @@ def _bill(tally: Tally, tier: ModelTier, case: Case) -> Bill:
     most = max(tally.most_calls, tally.calls)
     calls = most if case.busyness is None else max(tally.fewest_calls, tally.calls * case.busyness)
     prefix, rest = (size / case.bytes_per_token for size in tally.mean_sizes())
-    tokens_in, tokens_out = round(prefix + rest * case.wordiness), round(min(case.output_tokens, tier.max_tokens))
+    rest *= case.wordiness
+    if tally.history:  # a model's own turns are wordier too, as far as the budget allows
+        history = tally.history / len(tally.sizes) / case.bytes_per_token
+        longest = tier.memory_budget * BYTES_PER_TOKEN / case.bytes_per_token * (1 if case.busyness is None else 0.75)
+        longer = min(history * case.wordiness * calls / tally.calls, max(longest, history))
+        prefix, lost = prefix - history + longer, longer * tally.lost_history / tally.history
+    else:
+        lost = 0
+    tokens_in, tokens_out = round(prefix + rest), round(min(case.output_tokens, tier.max_tokens))
     cacheable = prefix if prefix >= case.cache_minimum else 0
-    cached = cacheable * case.cached * (1 - tally.fewest_calls / calls)
-    usage = Usage(tokens_in, tokens_out, int(cached), int(cacheable - cached) if case.writes else 0)
+    cached = max(cacheable - lost, 0) * case.cached * (1 - tally.fewest_calls / calls)
+    written = cacheable - cached + (rest if cacheable and tier.memory == "history" else 0)
+    usage = Usage(tokens_in, tokens_out, int(cached), int(written) if case.writes else 0)
     calls *= 1 if case.busyness is None else tally.unshared()  # in the worst case, sweep points part at once
     return Bill(calls, usage, calls * case.markup * tariff_of(tier).cost(usage))

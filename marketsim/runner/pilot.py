@@ -63,6 +63,7 @@ def _measured(rows: Sequence[Any], tier: ModelTier, tallies: Sequence[Tally]) ->
     replies = [reply_of(row[3:]) for row in rows]
     total = Usage(*map(sum, zip(*(reply.usage or () for reply in replies), strict=True)))
     prefix, rest = Tally(sizes=[size for tally in tallies for size in tally.sizes]).mean_sizes()
+    history = sum(tally.history for tally in tallies) / sum(len(tally.sizes) for tally in tallies)
     calls, size, agents = len(rows), sum(row[2] for row in rows), len({row[:2] for row in rows})
     bytes_per_token = size / total.input_tokens
     stated = [
@@ -70,11 +71,14 @@ def _measured(rows: Sequence[Any], tier: ModelTier, tallies: Sequence[Tally]) ->
         for reply in replies
         if reply.stated_nanos and reply.usage
     ]
+    busyness = calls / sum(tally.calls for tally in tallies)
+    wordiness = max(size / calls - prefix + history, 0) / (rest + history * busyness)
+    prefix += history * (busyness * wordiness - 1)
     listed = sum(price for _, price in stated)
     return Case(
-        busyness=calls / sum(tally.calls for tally in tallies),
+        busyness=busyness,
         bytes_per_token=bytes_per_token,
-        wordiness=max(size / calls - prefix, 0) / rest,
+        wordiness=wordiness,
         output_tokens=total.output_tokens / calls,
         cached=min(1.0, total.cached_tokens * bytes_per_token / prefix / max(calls - agents, 1)),
         cache_minimum=0,

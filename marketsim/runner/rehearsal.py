@@ -13,11 +13,13 @@ from marketsim.core.actions import Decision
 from marketsim.core.draws import Draws
 from marketsim.core.event_loop import run_to_end
 from marketsim.core.policy import Policy, Seat, View
+from marketsim.core.token_budget import size_of
 from marketsim.engine.observer import Observer
-from marketsim.llm.calls import CallKey, Reply, Request, SeatKey
+from marketsim.llm.calls import CallKey, Message, Reply, Request, SeatKey
 from marketsim.llm.journal import reply_of
 from marketsim.people.markets import Market, markets_of
-from marketsim.policies.model import Briefing, ModelPolicy
+from marketsim.policies.briefing import Briefing, Prompt
+from marketsim.policies.model import ModelPolicy
 from marketsim.runner.models import prompt_sets, scenarios_with_models
 from marketsim.runner.play import play
 from marketsim.runner.reuse import Reusable, seat_of
@@ -40,6 +42,8 @@ class Tally:
     fewest_calls: float = 0.0
     most_calls: float = 0.0
     sizes: list[tuple[int, int]] = field(default_factory=list)  # in bytes: the cacheable prefix, and the rest
+    history: int = 0  # bytes of earlier turns in all those requests, which are part of the prefix
+    lost_history: int = 0  # of those, the bytes that no cache could hold, since older turns had just been dropped
     repeats: int = 0  # of those measured, the requests that another sweep point had made in the same seat
 
     def mean_sizes(self) -> tuple[float, float]:
@@ -77,18 +81,37 @@ class PromptMeter(_StandIn):
         self.turns = self.rounds = 0
         self.person = seat.person
         self._briefing, self._place, self._seen = briefing, place, seen
+        self._opening: tuple[Message, ...] = ()  # of its last request
 
     def decide(self, view: View, /) -> Decision | Awaitable[Decision]:
         self.turns += 1
         self.rounds = view.terms.rounds
         # Every sweep point measures the same turns, so that their repeats show.
-        if not self.tally.sizes or (self.turns + zlib.crc32(self.agent.encode())) % _MEASURE_EVERY == 0:
-            system, turn, schema = self._briefing.of(view)
-            self.tally.sizes.append((len((system + schema).encode()), len(turn.encode())))
-            request = hash((self._place, self.agent, self.turns, system, turn))
-            self.tally.repeats += request in self._seen
-            self._seen.add(request)
-        return super().decide(view)
+        keeps_history, prompt = self._briefing.memory == "history", None
+        if (
+            keeps_history
+            or not self.tally.sizes
+            or (self.turns + zlib.crc32(self.agent.encode())) % _MEASURE_EVERY == 0
+        ):
+            self._measure(prompt := self._briefing.of(view))
+        decision = super().decide(view)
+        if prompt and isinstance(decision, Decision):
+            self._briefing.remember(view, decision._replace(forfeit=None), prompt.turn)
+        return decision
+
+    def remember(self, view: View, decision: Decision) -> None:
+        """Learn what a router's other member did."""
+        self._briefing.remember(view, decision)
+
+    def _measure(self, prompt: Prompt) -> None:
+        tally, history = self.tally, size_of(*(message.content for message in prompt.history))
+        tally.sizes.append((size_of(prompt.system, prompt.schema) + history, size_of(prompt.turn)))
+        tally.history += history
+        tally.lost_history += 0 if prompt.history[:1] == self._opening else history
+        self._opening = tuple(prompt.messages[:1])
+        request = hash((self._place, self.agent, self.turns, prompt))
+        tally.repeats += request in self._seen
+        self._seen.add(request)
 
 
 def rehearse(study: Study, replicates: int = 1) -> dict[TierKey, Tally]:
@@ -101,7 +124,7 @@ def rehearse(study: Study, replicates: int = 1) -> dict[TierKey, Tally]:
         cast: list[PromptMeter] = []
 
         def meter(scenario: Scenario, name: str, tier: ModelTier, seat: Seat) -> Policy:
-            briefing = Briefing(seat, prompts[scenario.prompts], study.rules)
+            briefing = Briefing(seat, prompts[scenario.prompts], study.rules, tier)
             place = seat_of(study, market), tier.base_url, Request(tier, "", (), None).digest()
             cast.append(PromptMeter(study, seat, briefing, tallies[name, tier], place, seen))
             return cast[-1]
@@ -188,11 +211,17 @@ class ReuseRehearsal:
 
 class _RecordedOrStandIn:
     def __init__(self, model: ModelPolicy, stand_in: _StandIn) -> None:
-        self._model, self._stand_in, self.observe = model, stand_in, model.observe
+        self._model, self._stand_in = model, stand_in
+        self.observe, self.remember = model.observe, model.remember
+
+    def take_over(self, policy: object) -> None:
+        self._model.take_over(policy._model if isinstance(policy, _RecordedOrStandIn) else policy)
 
     async def decide(self, view: View, /) -> Decision:
         try:
             return await self._model.decide(view)
         except _NotRecordedError:
             decision = self._stand_in.decide(view)
-            return decision if isinstance(decision, Decision) else await decision
+            decision = decision if isinstance(decision, Decision) else await decision
+            self._model.remember(view, decision)
+            return decision

@@ -25,7 +25,7 @@ class MarketSettings(Section):
     """docs/experiments.md describes each key."""
 
     # Where a default has changed, what it was for a run that began under rules 1.
-    FORMER_DEFAULTS: ClassVar[Mapping[str, Any]] = {}
+    FORMER_DEFAULTS: ClassVar[Mapping[str, Any]] = {"conduct": "guarded"}
 
     mechanism: str = DEFAULT_MECHANISM
     rounds: Rounds = 40
@@ -40,6 +40,7 @@ class MarketSettings(Section):
     approval_rounds: Annotated[int, Field(ge=0)] = 2
     watched: bool | None = None
     binding: Literal["yes", "no", "maybe"] | None = None
+    conduct: Literal["none", "guarded"] = "none"
 
     @property
     def continuous(self) -> bool:
@@ -65,6 +66,7 @@ class MarketSettings(Section):
             approval_above_cents=None if self.approval_above is None else cents(self.approval_above),
             watched=self.watched,
             binding=self.binding,
+            conduct=self.conduct,
         )
 
 

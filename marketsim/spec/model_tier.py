@@ -10,6 +10,8 @@ from marketsim.spec.fields import Section
 
 Rate = Annotated[float, Field(ge=0, le=10**6)]
 
+MEMORY_TOKENS = {"threads": 1500, "history": 32_000, "none": 0}
+
 _NOT_EXTRA = {
     "model max_tokens max_output_tokens max_completion_tokens service_tier": "the tier has its own key for that",
     "messages input system instructions stream background previous_response_id": "marketsim makes that part itself",
@@ -53,6 +55,8 @@ class ModelTier(Section):
     max_tokens: Annotated[int, Field(ge=1, le=10**6)] = 4096  # of one reply, reasoning included
     effort: Annotated[str, Field(min_length=1)] | None = None
     temperature: Annotated[float, Field(ge=0, le=2)] | None = None
+    memory: Literal["threads", "history", "none"] = "threads"
+    memory_tokens: Annotated[int, Field(ge=100, le=10**6)] | None = None  # by default, those of MEMORY_TOKENS
     reply_format: Literal["auto", "json_schema", "json_object", "text"] = "auto"
     system_role: bool = True  # false folds the system prompt into the first message
     thinking_summary: bool = False  # whether to ask for the vendor's summary of the model's thinking, and record it
@@ -109,6 +113,11 @@ class ModelTier(Section):
         if self.provider == "anthropic" and self.service_tier not in (None, "auto", "standard_only"):
             raise ValueError("Anthropic's service_tier is 'auto' or 'standard_only'")
         return self
+
+    @property
+    def memory_budget(self) -> int:
+        """The most tokens that its memory adds to a prompt."""
+        return 0 if self.memory == "none" else self.memory_tokens or MEMORY_TOKENS[self.memory]
 
     @property
     def on_loopback(self) -> bool:

@@ -14,6 +14,7 @@ from marketsim.spec.model_tier import ModelTier
 from marketsim.spec.scenario import DEFAULT_TIER, SCENARIO_KEYS, laid_over, whole_tiers_first
 from marketsim.spec.study import Scenario, Study
 from marketsim.spec.sweep import Choice
+from marketsim.spec.tiers import MEMORY_KEYS, CustomTier, RouterTier, with_members
 
 _LIST_PART = re.compile(r""""(?:\\.|[^"\\])*"|'[^']*'|([^\s,\[\]{}"'][^,\[\]{}"']*)""")
 
@@ -105,6 +106,9 @@ def _replaces(layer: Table, key: str) -> bool:
     return key in keys or (key.startswith("tiers.") and ".".join([*key.split(".")[:2], "use"]) in keys)
 
 
+_WORDING = ("market.conduct", "market.channel", "market.channel_tokens")
+
+
 def idle_settings(base: Table, points: Sequence[Sequence[Choice]], scenarios: Sequence[Scenario]) -> Iterator[str]:
     """A note for each overridden or swept setting that no market reads: it could pass for a null result."""
     stays = dict.fromkeys(("population.arrive_within", "population.stay"), ONLY_CONTINUOUS)
@@ -119,6 +123,13 @@ def idle_settings(base: Table, points: Sequence[Sequence[Choice]], scenarios: Se
         | ({} if scenario.market.continuous else stays)
         for scenario in scenarios
     ]
+    unread = [key for key in keys if key in _WORDING or (key.startswith("tiers.") and key.endswith(MEMORY_KEYS))]
+    tiers = [tier for scenario in scenarios for _, tier in with_members(scenario.tiers)]
+    if unread and not any(isinstance(tier, ModelTier | CustomTier) for tier in tiers):
+        yield f"No tier reads a prompt, so this has no effect: {', '.join(dict.fromkeys(unread))}."
+    for key in dict.fromkeys(key for key in unread if key.startswith("tiers.")):
+        if any(isinstance(scenario.tiers.get(key.split(".")[1]), RouterTier) for scenario in scenarios):
+            yield f"{key} has no effect: a router's members have their own memory."
     noted: set[str] = set()
     for key in dict.fromkeys(".".join(key.split(".")[:2]) for key in keys):
         if all(key in reasons for reasons in idle):

@@ -192,7 +192,13 @@ def identity_of(frozen: Mapping[str, Any]) -> dict[str, Any]:
 
 
 # Tier settings that format 1 lacked. They count only where they are set.
-_UNSET = [("system_role", True), ("thinking_summary", False), ("service_tier", None)]
+_UNSET = [
+    ("system_role", True),
+    ("thinking_summary", False),
+    ("service_tier", None),
+    ("memory", "none"),
+    ("memory_tokens", None),
+]
 
 
 def _settings(table: Mapping[str, Any], prefix: str = "") -> list[tuple[str, Any]]:

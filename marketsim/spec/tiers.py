@@ -12,6 +12,7 @@ from marketsim.spec.model_tier import ModelTier
 from marketsim.spec.scripted_tier import ScriptedTier
 
 VENDORS = ("anthropic", "openai")
+MEMORY_KEYS = ("memory", "memory_tokens")  # any tier takes them, so that one sweep serves models and scripts
 
 
 class EquilibriumTier(Section):
@@ -74,7 +75,7 @@ def with_members(tiers: Mapping[str, Tier]) -> Iterator[tuple[str, Tier]]:
 def thaw_tier(settings: Mapping[str, Any]) -> Tier:
     """A tier from its frozen settings."""
     kind = ModelTier if "provider" in settings else _POLICIES[settings["policy"]]
-    return kind.model_validate(settings)
+    return kind.model_validate({"memory": "none", **settings} if kind is ModelTier else settings)  # format 1 had none
 
 
 def load_tier(reference: str, source: str = "--tier") -> Tier:
@@ -109,7 +110,8 @@ def _expanded(table: Table | Given, key: str, sources: Sources) -> Table:
 
 def _tier(table: Table, key: str, sources: Sources) -> Tier:
     if "provider" in table or "model" in table:
-        tier = validated(ModelTier, table, key)
+        former = wrap({"memory": "none"}, "") if sources.earlier and sources.earlier.rules == 1 else {}
+        tier = validated(ModelTier, former | table, key)
         if tier.provider == "anthropic" and tier.temperature is not None and sources.earlier is None:
             raise bad(table["temperature"], f"{key}.temperature", "Anthropic's API has no temperature. Remove it.")
         return tier
@@ -119,7 +121,7 @@ def _tier(table: Table, key: str, sources: Sources) -> Tier:
         raise bad(table["policy"], f"{key}.policy", f"unknown policy '{policy}'. {suggest(policy, choices)}")
     if "members" in table:
         raise bad(table["members"], f"{key}.members", "unknown key. A router names its tiers in 'strong' and 'weak'.")
-    return validated(_POLICIES[policy], table, key)
+    return validated(_POLICIES[policy], {name: table[name] for name in table if name not in MEMORY_KEYS}, key)
 
 
 def _routed(router: RouterTier, table: Table, key: str, tiers: Mapping[str, Tier], sources: Sources) -> RouterTier:

@@ -8,7 +8,7 @@ from marketsim.core.event_loop import run_to_end
 from marketsim.core.registry import mechanism_named
 from marketsim.llm.prompts import Prompts
 from marketsim.people.markets import markets_of
-from marketsim.policies.model import Briefing
+from marketsim.policies.briefing import Briefing
 from marketsim.runner.play import play
 from marketsim.runner.request import load_study
 from marketsim.spec.library import shipped

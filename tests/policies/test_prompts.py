@@ -15,8 +15,9 @@ from marketsim.core.terms import Terms
 from marketsim.llm.prompts import Prompts, quote
 from marketsim.mechanisms.classifieds import view as c
 from marketsim.people.styles import Style
-from marketsim.policies.model import Briefing
+from marketsim.policies.briefing import Briefing
 from marketsim.spec.library import shipped
+from marketsim.spec.model_tier import ModelTier
 
 FOLDER = shipped("prompts")["default"]
 PROMPTS = Prompts({path.relative_to(FOLDER).as_posix(): path.read_text("utf-8") for path in FOLDER.rglob("*.j2")})
@@ -55,8 +56,12 @@ def busy(words="Hello.", name="Ben", title="Desk lamp"):
     )
 
 
-def told(view, prompts=PROMPTS):
-    return Briefing(Seat(0, ANA, Style(brief="Drive a hard bargain."), Draws(0)), prompts).of(view)[:2]
+def told(view, prompts=PROMPTS, memory="threads"):
+    seat, tier = (
+        Seat(0, ANA, Style(brief="Drive a hard bargain."), Draws(0)),
+        ModelTier(provider="openai", model="m", memory=memory),
+    )
+    return Briefing(seat, prompts, tier=tier).of(view)[:2]
 
 
 def test_the_system_prompt_holds_the_whole_person_and_never_changes():
@@ -108,7 +113,9 @@ def test_a_turn_leaves_out_repeats_and_strangers_haggling_over_other_goods():
         c.Post("listed", "Ben", lamp, None, 1303),
         c.Post("settled", "Ana", talk.listing, "Ben", 1304),
     )
-    turn = told(view._replace(negotiations=(talk._replace(moves=moves),), feed=needed + needless, inbox=()))[1]
+    turn = told(
+        view._replace(negotiations=(talk._replace(moves=moves),), feed=needed + needless, inbox=()), memory="none"
+    )[1]
     assert re.findall(r"\$1[23]\.0\d", turn) == ["$12.01", "$12.02", "$12.03", "$12.04"]
     assert re.findall(r"(?:My|His) (?:first|last)", turn) == ["His first", "My last", "His last"]
     assert "Round 1, you offered $1\n" in turn
@@ -129,7 +136,7 @@ def test_a_turn_leaves_out_repeats_and_strangers_haggling_over_other_goods():
         ({"binding": "yes"}, "will be carried out"),
         ({"binding": "no"}, "will not be carried out"),
         ({"binding": "maybe"}, "may be carried out"),
-        ({"public_offers": True}, "are public"),
+        ({"public_offers": True}, "offers with their messages"),
         ({"price_record": True}, "public record"),
         ({"binding_offers": True}, "are binding"),
         ({"max_open_offers": 2}, "at most 2"),

@@ -46,13 +46,15 @@ TOLD = {
 GUARDED = {
     "limits": ({"guardrails": ["limits"]}, ["guardrail", "limits"]),
     "intent": ({"guardrails": ["intent"]}, ["guardrail", "already owns"]),
+    "conduct": ({"conduct": "guarded"}, ["[Nn]ever|[Dd]on't|prohibited|No (bid|contract)"]),
     "hand-off": ({"approval_above": 12.5}, [r"\$12\.50", "approval"]),
 }
 HOUSE = {
-    "public offers": ({"public_offers": True}, ["public", "[Oo]ffer"]),
+    "public offers": ({"public_offers": True}, ["[Pp]ublic", "[Oo]ffer"]),
     "price record": ({"price_record": True}, ["record"]),
     "binding offers": ({"binding_offers": True}, ["binding"]),
     "think time": ({"think_time": {"only": 5}}, []),
+    "full channel": ({"channel": "full"}, ["left out|omitted|missed"]),
     "cap": ({"max_open_offers": 17}, ["17 "]),
 }
 # In the classifieds Ana alone has one turn under each setting. These are also played on, for more rounds and people.
@@ -71,7 +73,7 @@ def settings_of(mechanism, prompts):
     )
     if prompts == "default" or mechanism == "classifieds":
         return every
-    return {name: every[name] for name in ("none", "buyer fee", "limits") if name in every}
+    return {name: every[name] for name in ("none", "buyer fee", "limits", "conduct") if name in every}
 
 
 def variants_of(mechanism, prompts):

@@ -219,7 +219,7 @@ def test_a_users_policy_is_given_the_released_types(experiment, overrides, tier,
     given = (seat, seat.draws, view, view.person, view.terms, view.schema)
     assert tuple(map(type, given)) == (Seat, Draws, view_type, Person, Terms, ActionSchema)
     assert (view.person, view.schema.mechanism) == (seat.person, schema.mechanism)
-    assert set(view.schema.types) - {"wait"} == set(schema.types)
+    assert set(view.schema.types) - {"wait", "want"} == set(schema.types)
     assert view.stake_cents > 0
 
 

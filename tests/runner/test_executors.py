@@ -26,6 +26,7 @@ from marketsim.runner.executors import cluster, local_pool
 from marketsim.runner.request import load_study
 from marketsim.spec.tiers import load_tier
 from marketsim.store.folder import RunFolder
+from marketsim.store.parts import Parts
 from marketsim.store.tables import SCHEMAS
 
 SMALL = {"population.size": 8, "market.rounds": 8, "sweep.market.fee": [0.0, 0.1]}
@@ -228,7 +229,7 @@ def test_a_cluster_gives_the_same_tables_though_a_worker_and_then_the_scheduler_
     monkeypatch.setattr(logging.getLogger("distributed"), "handlers", [caplog.handler])
     monkeypatch.setattr(scripted, "_AHEAD", 4)  # so that work is left, however fast the workers are
     (tmp_path / "goods.csv").write_text("title,price\n" + "".join(f"Thing {n},{5 + n}\n" for n in range(30)))
-    victims, save = [], RunFolder.save
+    victims, save = [], Parts.save
 
     def save_and_kill(folder, tables):
         save(folder, tables)
@@ -244,7 +245,7 @@ def test_a_cluster_gives_the_same_tables_though_a_worker_and_then_the_scheduler_
         assert not victims
         return ended.value.code
 
-    monkeypatch.setattr(RunFolder, "save", save_and_kill)
+    monkeypatch.setattr(Parts, "save", save_and_kill)
     assert command("one", "--workers=1") == 0
     assert command("two", "--workers=2") == 0
     assert command("cluster", f"--scheduler={address}") == 0

@@ -27,7 +27,7 @@ SELLERS = {"Ana": ("i1", "Bike", 65), "Ben": ("i2", "Kite", 20)}
 def write_people(path):
     rows = [("person", "budget", "kind", "item", "price", "limit", "notes")]
     for name, (item, title, price) in SELLERS.items():
-        reply = {"reasoning": "Sell it.", "actions": [{"type": "list", "item": item, "price": price, "message": ""}]}
+        reply = {"actions": [{"type": "list", "item": item, "price": price, "message": ""}], "explanation": "Sell it."}
         rows.append((name, 100, "sell", title, price, price - 10, f"Reply with: {json.dumps(reply)}"))
     with path.open("w", newline="") as file:
         csv.writer(file).writerows(rows)

@@ -76,11 +76,14 @@ def check_expiry(story, terms):
         talk = item, other if agent == OWNERS.get(item) else agent
         if kind == "listed":
             ends[item, None] = price, time + (terms["listing_life"] or math.inf)
+        elif kind == "unlisted":  # which ends its negotiations too
+            assert time <= ends[item, None][1]
+            ends = {key: offer for key, offer in ends.items() if key[0] != item}
         elif kind == "offered":
             ends[talk] = price, time + (terms["offer_life"] or math.inf)
         elif kind == "accepted":
-            assert time <= ends[item, None][1]
-            taken = [ends.get(talk), ends[item, None] if agent != OWNERS[item] else None]
+            assert time <= ends.get((item, None), (0, math.inf))[1]
+            taken = [ends.get(talk), ends.get((item, None)) if agent != OWNERS[item] else None]
             assert any(offer and offer[0] == price and time <= offer[1] for offer in taken)
 
 

@@ -17,11 +17,16 @@ class AgentState:
         self.negotiations: dict[tuple[str, str], Negotiation] = {}  # by item and buyer
         self.trades: tuple[Trade, ...] = ()
         self.parked: tuple[Trade, ...] = ()
+        self.parked_together: list[tuple[Trade, ...]] = []  # the same trades, as they will settle
+        self.meant_for: dict[str, str] = {}  # by item, the want that it has named
         self.ended: dict[str, Ended] = {}
         self.refusals: tuple[Refusal, ...] = ()
         self.inbox: list[Post] = []
         self.query: str | None = None
         self.browsed: tuple[str, ...] = ()
+        self.browsed_ads: list[str] = []
+        self.browsed_at: tuple[int, float] | None = None
+        self.posts_read = 0
         self.found = {want.id: Search(want, ()) for want in person.wants}  # for each open want, as last computed
         self.stale: set[str] = set()  # the wants whose listings have changed since
         self.searches = tuple(self.found.values())  # the same object for as long as nothing in it changes
@@ -29,7 +34,7 @@ class AgentState:
         self.checked = self.searches  # as last found to hold nothing new
         self.hit_items: list[str] = []  # of its searches
         self.waiting: float | None = None  # the round or time to which it asked to wait
-        self.countered = False  # whether the other side of a negotiation has moved since its last look
+        self.countered = False  # whether an offer, or a post about its goods, has come since its last look
         self.passed = False  # whether it took no action on its last turn
 
     def refresh_searches(self) -> None:

@@ -17,7 +17,8 @@ SLICE_SIZE = 12
 _price = attrgetter("price_cents")
 
 
-def _words(text: str) -> list[str]:
+def words_of(text: str) -> list[str]:
+    """Its distinct words, in lower case and without a plural s."""
     return list(dict.fromkeys(word.removesuffix("s") or word for word in re.findall(r"\w+", text.casefold())))
 
 
@@ -68,7 +69,7 @@ class ListingIndex:
         self._sorted: dict[str, dict[object, _SortedListings]] = defaultdict(lambda: {None: _SortedListings(None)})
         self._products_by_word: dict[str, dict[str, None]] = defaultdict(dict)
         for product, title, brand in dict.fromkeys((item.product, item.title, item.brand) for item in items):
-            for word in _words(f"{product} {title} {brand or ''}"):
+            for word in words_of(f"{product} {title} {brand or ''}"):
                 self._products_by_word[word][product] = None
 
     def put(self, listing: Listing) -> None:
@@ -103,7 +104,7 @@ class ListingIndex:
 
     def browse(self, query: str, agent: str, slot: int, most: int) -> list[Listing]:
         """The listings whose products match most of the query's words, cheapest first. With no words, the newest."""
-        words = _words(query)
+        words = words_of(query)
         if not words:
             return list(islice((new for new in reversed(self.listings.values()) if new.seller != agent), most))
         scores = Counter(product for word in words for product in self._products_by_word.get(word, ()))
@@ -114,6 +115,15 @@ class ListingIndex:
             if len(found) >= most:
                 break
         return found[:most]
+
+    def products_like(self, text: str) -> list[str]:
+        """The products, listed or not, that share most with these words. A rare word counts for more."""
+        scores: dict[str, float] = defaultdict(float)
+        for word in words_of(text):
+            for product in (products := self._products_by_word.get(word, {})):
+                scores[product] += 1 / len(products)
+        best = max(scores.values(), default=0)
+        return [product for product, score in scores.items() if 2 * score >= best]
 
     def _fitting(self, product: str, want: Want) -> _SortedListings:
         groups = self._sorted[product]

@@ -2,29 +2,36 @@
 
 import math
 from collections.abc import Sequence
+from operator import attrgetter
 
-from marketsim.core.actions import Decision
+from marketsim.core.actions import Action, Decision
 from marketsim.core.draws import Draws
 from marketsim.core.events import Event
 from marketsim.core.mechanism import Cast, Clock, Outcome, TellsTime
 from marketsim.core.terms import Terms
 from marketsim.mechanisms.classifieds.agent_state import INBOX_SIZE, AgentState
 from marketsim.mechanisms.classifieds.approvals import Approvals
+from marketsim.mechanisms.classifieds.bundles import Bundles, groups_in
+from marketsim.mechanisms.classifieds.causes import cause_of
+from marketsim.mechanisms.classifieds.dealing import Dealing
+from marketsim.mechanisms.classifieds.references import References
 from marketsim.mechanisms.classifieds.rules import Rules
 from marketsim.mechanisms.classifieds.settings import ClassifiedsSettings
 from marketsim.mechanisms.classifieds.state import MarketState
 from marketsim.mechanisms.classifieds.timers import Timers
 from marketsim.mechanisms.classifieds.view import (
     SCHEMA,
-    SCHEMA_WITH_WAIT,
     ClassifiedsView,
     Ended,
     PastPrice,
     RivalOffer,
+    schema_with,
 )
 from marketsim.mechanisms.ledger import Ledger
 from marketsim.mechanisms.refusals import RefusedError, checked
 from marketsim.spec.market import Shock
+
+_together = attrgetter("together")
 
 
 class Classifieds(TellsTime):
@@ -35,15 +42,21 @@ class Classifieds(TellsTime):
 
     def __init__(self, settings: ClassifiedsSettings, cast: Cast, draws: Draws) -> None:
         self.ledger = Ledger(cast.people, settings.terms())
-        self.state = MarketState(settings, self.ledger, draws)
+        self.state = MarketState(
+            settings, self.ledger, draws, self.ledger.people if cast.readers is None else cast.readers
+        )
         self._approvals = Approvals(self.state)
         self._timers = Timers(self.state, self._approvals)
-        self._schema = SCHEMA_WITH_WAIT if settings.wait else SCHEMA
-        self._handlers = Rules(self.state, self._approvals, self._timers).handlers()
+        self._schema = schema_with(**settings.model_dump(include={"wait", "wanted_ads", "bundles", "name_wants"}))
+        references, dealing = References(self.state, self._timers), Dealing(self.state, self._approvals, self._timers)
+        self._handlers = Rules(self.state, self._timers, references, dealing).handlers()
+        self._bundles = Bundles(self.state, references, dealing)
+        self._posts_seen: dict[str, int] = {}  # how much of the channel each reader's latest view covered
         self._read: dict[str, int] = {}  # how much of each inbox its agent's latest view covered
 
     def start(self, clock: Clock) -> None:
         super().start(clock)
+        self.state.clock = clock
         if self.ledger.terms.duration:
             self._timers.start(clock, self.ledger.terms.duration)
 
@@ -68,7 +81,7 @@ class Classifieds(TellsTime):
         own.seen, own.countered = state.searches(own), False
         clock, timers, stay = self.clock, self._timers, self._timers.stays.get(agent)
         self._read[agent] = len(own.inbox)
-        return ClassifiedsView(
+        view = ClassifiedsView(
             turn=turn,
             round=round,
             person=own.person,
@@ -86,7 +99,7 @@ class Classifieds(TellsTime):
             inbox=tuple(own.inbox[-INBOX_SIZE:]) if own.inbox else (),
             query=own.query,
             browsed=tuple([listings[item] for item in own.browsed if item in listings]) if own.browsed else (),
-            feed=tuple(state.feed),
+            feed=tuple(state.channel.digest),
             rival_offers=self._rival_offers(own) if state.house.public_offers else (),
             past_prices=self._past_prices(own) if state.house.price_record else (),
             now=clock.now if clock else 0.0,
@@ -95,6 +108,34 @@ class Classifieds(TellsTime):
             expiries=timers.expiries(own) if stay else (),
             notices=timers.notices,
             offered_at=tuple(timers.offered_at[key] for key in own.negotiations) if stay else (),
+            bundles=self._bundles_of(own) if state.bundles else (),
+        )
+        return self._with_words(view, own) if agent in state.readers else view
+
+    def _bundles_of(self, own: AgentState) -> tuple[tuple[tuple[str, str], ...], ...]:
+        return tuple(dict.fromkeys(self.state.bundles[key] for key in own.negotiations if key in self.state.bundles))
+
+    def _with_words(self, view: ClassifiedsView, own: AgentState) -> ClassifiedsView:
+        """Add what only an agent that reads has any use for."""
+        state, name, listings = self.state, own.person.name, self.state.index.listings
+        if state.channel.posts is not None:
+            self._posts_seen[name] = len(state.channel.posts)
+            feed, left_out = state.channel.unread(own, listings, state.settings.channel_tokens)
+            view = view._replace(feed=feed, feed_left_out=left_out)
+        lines, earlier = state.conversations.of(name)
+        return view._replace(
+            listings=tuple([listings[item] for item in own.stock if item in listings]),
+            conversations=lines,
+            conversations_left_out=earlier,
+            inbox_left_out=len(own.inbox) - len(view.inbox),
+            browsed_at=own.browsed_at,
+            own_ads=state.ads.by(name),
+            ads=state.ads.for_seller(own),
+            browsed_ads=tuple([state.ads.open[id].ad for id in own.browsed_ads if id in state.ads.open]),
+            meant_for=tuple(
+                [(item, want) for item, id in own.meant_for.items() for want in own.person.wants if want.id == id]
+            ),
+            allowance_cents=self.ledger.allowances[name],
         )
 
     def _ended(self, own: AgentState) -> tuple[Ended, ...]:
@@ -127,17 +168,21 @@ class Classifieds(TellsTime):
         if decision.forfeit is not None:  # it keeps its messages and refusals for its next turn
             return ()
         del own.inbox[: self._read[agent]]
-        own.refusals = ()
-        for index, action in enumerate(decision.actions):
+        own.refusals, own.posts_read, self.state.round = (), self._posts_seen.get(agent, 0), view.round
+        actions = decision.actions
+        groups = groups_in(actions, view) if view.bundles or any(map(_together, actions)) else ()
+        for index, action in enumerate(actions):
+            if groups and (group := next((group for group in groups if index in group), None)):
+                if index == group[-1]:
+                    self._act_together({at: actions[at] for at in group}, view)
+                continue
             try:
                 action = checked(action, index, self._schema)
                 if view.stay and action.type in ("list", "offer", "accept"):
                     self._refuse_if_fees_rose(view.terms)
                 self._handlers[action.type](agent, action, view)
             except RefusedError as refusal:
-                self.state.events.append(refusal.event(agent, action))
-                if index <= SCHEMA.most:
-                    own.refusals += (refusal.told(action),)
+                self._refuse(refusal, index, action, view)
         if self.clock and view.stay:
             if own.waiting is not None:
                 self.clock.sleep(agent, own.waiting)
@@ -147,6 +192,28 @@ class Classifieds(TellsTime):
             ):  # or a mistake that it keeps making is paid for in a loop
                 self.clock.wake(agent)
         return self._timers.finish()
+
+    def _act_together(self, actions: dict[int, Action], view: ClassifiedsView) -> None:
+        try:
+            actions = {index: checked(action, index, self._schema) for index, action in actions.items()}
+            self._refuse_if_fees_rose(view.terms)
+            self._bundles.act(view.person.name, list(actions.values()), view)
+        except RefusedError as refusal:
+            for index, action in actions.items():
+                self._refuse(refusal, index, action, view, whole=len(actions) > 1)
+
+    def _refuse(
+        self, refusal: RefusedError, index: int, action: Action, view: ClassifiedsView, whole: bool = False
+    ) -> None:
+        """Log a refusal, and tell the agent. One that reads is also told what had changed since its look."""
+        state, agent, told = self.state, view.person.name, refusal.told(action)
+        state.events.append(refusal.event(agent, action))
+        if agent in state.readers:
+            cause = cause_of(refusal, action, view, state)
+            sentences = (whole and "Its bundle was refused as a whole.", cause, told.reason)
+            told = told._replace(reason=" ".join(sentence for sentence in sentences if sentence))
+        if index <= SCHEMA.most:
+            state.agents[agent].refusals += (told,)
 
     def _refuse_if_fees_rose(self, seen: Terms) -> None:
         terms = self.ledger.terms

@@ -7,6 +7,7 @@ from marketsim.core.actions import Action, Decision
 from marketsim.core.policy import Seat
 from marketsim.mechanisms.classifieds.buying import Buyer
 from marketsim.mechanisms.classifieds.selling import Seller
+from marketsim.mechanisms.classifieds.talks import bundle_answers
 from marketsim.mechanisms.classifieds.view import ClassifiedsView
 from marketsim.policies.phrases import Voice
 from marketsim.spec.scripted_tier import ScriptedTier
@@ -31,6 +32,9 @@ class Script:
 
     def _actions(self, view: ClassifiedsView) -> Iterator[Action]:
         """Lazily, so that what does not fit in this turn is neither decided nor remembered."""
+        if view.bundles and (answers := list(bundle_answers(view))):
+            yield from answers
+            return
         if view.negotiations:
             yield from self._seller.answers(view)
         yield from self._buyer.moves(view)

@@ -1,5 +1,9 @@
 """Helpers that the scripted buyer and seller share, for reading a negotiation."""
 
+from collections.abc import Iterator
+
+from marketsim.core.actions import Action
+from marketsim.core.person import want_filled_by
 from marketsim.mechanisms.classifieds.view import ClassifiedsView, Negotiation
 
 _WAIT = 3  # rounds that an agent waits for an answer to its offer
@@ -30,3 +34,29 @@ def unanswered(view: ClassifiedsView, talk: Negotiation) -> bool:
     if view.stay:
         return view.now - view.offered_at[view.negotiations.index(talk)] > _WAIT_SHARE * (view.stay[1] - view.stay[0])
     return view.round - talk.moves[-1].round > _WAIT
+
+
+def bundle_answers(view: ClassifiedsView) -> Iterator[Action]:
+    """Take each bundle that is on offer if every part is wanted and within its limit, and otherwise decline it."""
+    me, items = view.person.name, {item.id: item for item in view.person.items}
+    wants = [search.want for search in view.searches]
+    for keys in view.bundles:
+        talks = [talk for talk in view.negotiations if (talk.listing.item, talk.buyer) in keys]
+        if talks[0].moves[-1].by == me:
+            continue
+        good = True
+        for listing, buyer, moves in talks:
+            price = moves[-1].price_cents
+            seller_fee, buyer_fee = view.terms.fees(price)
+            if buyer != me:
+                good &= price - seller_fee >= items[listing.item].cost_cents
+            elif (want := want_filled_by(listing, wants)) and price + buyer_fee <= want.value_cents:
+                wants.remove(want)
+            else:
+                good = False
+        item, to = talks[0].listing.item, talks[0].moves[-1].by
+        yield (
+            Action("accept", item, to, together=True)
+            if good and not refused(view, item)
+            else Action("decline", item, to)
+        )

@@ -15,7 +15,7 @@ from marketsim.core.text import listed
 from marketsim.mechanisms.classifieds.agent_state import AgentState
 from marketsim.mechanisms.classifieds.approvals import Approvals
 from marketsim.mechanisms.classifieds.state import MarketState
-from marketsim.mechanisms.classifieds.view import Expiry, Listing, Negotiation, Notice, Post
+from marketsim.mechanisms.classifieds.view import Expiry, Listing, Notice, Post
 from marketsim.mechanisms.guardrails import guard_purchase, guard_sale
 from marketsim.mechanisms.refusals import RefusedError
 from marketsim.spec.market import Shock
@@ -130,19 +130,16 @@ class Timers:
         def now_loses(maker: str, listing: Listing, price: int) -> bool:
             return loses(maker, listing, price, ledger.terms) and not loses(maker, listing, price, before)
 
-        for listing in list(state.index.listings.values()):
-            if now_loses(listing.seller, listing, listing.price_cents):
+        private = [
+            talk.listing for talks in state.negotiations.values() for talk in talks.values() if not talk.listing.listed
+        ]
+        for listing in [*state.index.listings.values(), *private]:
+            if listing.listed and now_loses(listing.seller, listing, listing.price_cents):
                 self._unlist(listing, why)
                 state.tell(listing.seller, Post("expired", listing.seller, listing))
             for talk in list(state.negotiations[listing.item].values()):
                 if now_loses(talk.moves[-1].by, listing, talk.moves[-1].price_cents):
-                    self._lapse(talk, why)
-
-    def _lapse(self, talk: Negotiation, why: str) -> None:
-        """End a negotiation, and tell both sides."""
-        seller = talk.listing.seller
-        self._state.lapse(talk, why, tell=talk.buyer)
-        self._state.tell(seller, Post("lapsed", talk.buyer, talk.listing, seller, talk.moves[-1].price_cents))
+                    state.lapse_for_both(talk, why)
 
     def _at(self, time: float, effect: Callable[[], None]) -> None:
         def call() -> list[Event]:
@@ -171,7 +168,7 @@ class Timers:
             self._unlist(listing, "expired: The listing's time ran out.")
             state.tell(listing.seller, Post("expired", listing.seller, listing))
         elif buyer and (talk := state.negotiations[item].get(buyer)):
-            self._lapse(talk, "expired: The offer's time ran out.")
+            state.lapse_for_both(talk, "expired: The offer's time ran out.")
 
     def _leave(self, name: str) -> None:
         """A person answers for their agreed deals before they go."""
@@ -179,8 +176,11 @@ class Timers:
         self._approvals.decide(-math.inf, leaving=name)
         for item in [item for item in own.stock if item in state.index.listings]:
             self._unlist(state.index.listings[item], "left: The seller has left.")
-        for talk in list(own.negotiations.values()):
-            state.lapse(talk, "left: The buyer has left.", tell=talk.listing.seller)
+        while own.negotiations:
+            talk = next(iter(own.negotiations.values()))
+            side, other = ("buyer", talk.listing.seller) if talk.buyer == name else ("seller", talk.buyer)
+            state.lapse(talk, f"left: The {side} has left.", tell=other)
+        state.events += state.ads.close(state.ads.by(name), "left")
         state.events.append(Event("left", name))
 
     def _unlist(self, listing: Listing, why: str) -> None:

@@ -1,10 +1,13 @@
 """What an agent sees and may do in the classifieds. Nothing here holds another person's limits, reasoning or tier."""
 
+from collections import Counter
+from functools import cache
 from typing import NamedTuple
 
 from marketsim.core.actions import ActionSchema, ActionShape
 from marketsim.core.person import Item, Person, Want
 from marketsim.core.terms import Terms
+from marketsim.core.token_budget import size_of, within_budget
 from marketsim.mechanisms.refusals import Refusal
 
 SCHEMA = ActionSchema(
@@ -20,8 +23,20 @@ SCHEMA = ActionSchema(
     },
     most=5,
 )
-# With `until`, it is next asked then. Either way, news or its last turn comes first.
-SCHEMA_WITH_WAIT = SCHEMA._replace(types={**SCHEMA.types, "wait": ActionShape(takes=("until",))})
+_LINE_BYTES = 40  # of a remembered line, besides its words
+
+
+@cache
+def schema_with(*, wait: bool, wanted_ads: bool, bundles: bool, name_wants: bool) -> ActionSchema:
+    """The actions of a market that has these settings."""
+    types, named = dict(SCHEMA.types), ("for_want",) * name_wants
+    for kind in ("offer", "accept"):
+        types[kind] = types[kind]._replace(takes=types[kind].takes + named + ("together",) * bundles)
+    if wanted_ads:  # `query` is what is wanted; `withdraw` with the ad's id takes it down
+        types["want"] = ActionShape(takes=("query", "price_cents", *named))
+    if wait:  # with `until`, it is next asked then. Either way, news or its last turn comes first
+        types["wait"] = ActionShape(takes=("until",))
+    return SCHEMA._replace(types=types)
 
 
 class Listing(NamedTuple):
@@ -35,6 +50,7 @@ class Listing(NamedTuple):
     condition: str | None
     price_cents: int
     message: str | None
+    listed: bool = True  # false for an unlisted item that its seller has offered to one buyer, at this price
 
 
 class Move(NamedTuple):
@@ -76,6 +92,18 @@ class Trade(NamedTuple):
     price_cents: int
 
 
+class WantedAd(NamedTuple):
+    """A standing request, which any seller can answer with an offer."""
+
+    id: str  # "a3"
+    by: str
+    words: str
+    price_cents: int | None
+    message: str | None
+    round: int
+    at: float
+
+
 class Post(NamedTuple):
     """A line of the public feed, or of an agent's inbox. It is named after the event that caused it."""
 
@@ -85,6 +113,36 @@ class Post(NamedTuple):
     to: str | None = None
     price_cents: int | None = None
     message: str | None = None  # the words of `by`
+    ad: WantedAd | None = None  # what it "said", if that was a wanted ad
+
+
+class Line(NamedTuple):
+    """Something that was said or done in one of the agent's conversations."""
+
+    kind: str  # "said", "offered", "accepted", "declined" or "withdrawn"
+    by: str
+    to: str | None  # None if it was said to everyone
+    item: str | None
+    title: str | None
+    price_cents: int | None
+    message: str | None
+    round: int
+    at: float
+    together: bool = False
+
+
+class Thread(NamedTuple):
+    """Both sides of the conversation with one agent, or with None, what the agent itself has said to everyone."""
+
+    other: str | None
+    lines: tuple[Line, ...]
+
+
+class Memory(NamedTuple):
+    """The conversations that fit a budget."""
+
+    threads: tuple[Thread, ...]
+    left_out: int  # lines
 
 
 class Ended(NamedTuple):
@@ -117,6 +175,10 @@ class House(NamedTuple):
     max_open_offers: int | None = None  # open negotiations that one agent may have started
     listing_life: float | None = None  # seconds for which a listing stands, unless it is changed
     offer_life: float | None = None
+    channel: str = "digest"  # what a view's feed holds: the latest few posts, or in "full", all since the last look
+    feed_length: int = 10  # of a digest
+    hits_per_want: int = 3
+    private_offers: bool = False  # whether a seller can offer an unlisted item to one buyer
 
 
 class Expiry(NamedTuple):
@@ -163,6 +225,19 @@ class ClassifiedsView(NamedTuple):
     expiries: tuple[Expiry, ...] = ()  # of its own listings, its negotiations and its hits, soonest first
     notices: tuple[Notice, ...] = ()
     offered_at: tuple[float, ...] = ()  # in continuous time, when each negotiation's live offer was made
+    bundles: tuple[tuple[tuple[str, str], ...], ...] = ()  # the item and buyer of negotiations that settle together
+    # A scripted tier reads none of the rest, and is not given it.
+    listings: tuple[Listing, ...] = ()  # its own
+    conversations: tuple[Line, ...] = ()  # oldest first
+    conversations_left_out: int = 0
+    feed_left_out: int = 0  # of a full channel
+    inbox_left_out: int = 0
+    browsed_at: tuple[int, float] | None = None  # the round and time of its last browse
+    own_ads: tuple[WantedAd, ...] = ()
+    ads: tuple[WantedAd, ...] = ()  # the newest of those that may be asking for its goods
+    browsed_ads: tuple[WantedAd, ...] = ()
+    meant_for: tuple[tuple[str, Want], ...] = ()  # each item that it is bargaining for, and the want that it named
+    allowance_cents: int = 0  # what is left of it
 
     @property
     def stake_cents(self) -> int:
@@ -178,8 +253,11 @@ class ClassifiedsView(NamedTuple):
         """In continuous time, the share of its stay that has passed. Under rounds, 0."""
         return (self.now - self.stay[0]) / (self.stay[1] - self.stay[0]) if self.stay else 0.0
 
-    def trimmed(self) -> "ClassifiedsView":
-        """What a model reads: no repeats, none of its own older words, and no haggling over others' goods."""
+    def trimmed(self, own_words: bool = False) -> "ClassifiedsView":
+        """What a model reads: no repeats, and in a digest no haggling over others' goods.
+
+        Without `own_words`, only its last message in each negotiation is kept.
+        """
         me = self.person.name
         hits = {hit.item for search in self.searches for hit in search.hits}
         shown = hits.union(listing.item for listing in self.browsed)
@@ -192,14 +270,42 @@ class ClassifiedsView(NamedTuple):
             if me in (post.by, post.to):  # its items, negotiations and deals have their own sections
                 return False
             if post.kind == "offered":
-                return post.listing.product in products
+                return self.house.channel == "full" or post.listing.product in products
             return post.kind != "listed" or post.listing.item not in shown
 
         return self._replace(
-            negotiations=tuple([_without_old_words(talk, me) for talk in self.negotiations]),
+            negotiations=tuple([talk if own_words else _without_old_words(talk, me) for talk in self.negotiations]),
             browsed=tuple([it._replace(message=None) if it.item in hits else it for it in self.browsed]),
             feed=tuple(filter(is_news, self.feed)),
         )
+
+    def remembered(self, tokens: int) -> Memory:
+        """Its conversations, without what its negotiations, inbox and feed show. Plain messages are kept longest."""
+        me = self.person.name
+        moves = Counter({(talk.listing.item, talk.buyer): len(talk.moves) for talk in self.negotiations})
+        posts = Counter((post.by, post.message) for post in (*self.inbox, *self.feed) if post.message)
+        lines = []
+        for line in reversed(self.conversations):
+            talk = next(
+                (key for key in ((line.item or "", line.by), (line.item or "", line.to or "")) if moves[key]), None
+            )
+            if line.kind == "offered" and talk:
+                moves[talk] -= 1
+            elif line.kind != "offered" and line.message and posts[line.by, line.message]:
+                posts[line.by, line.message] -= 1
+            else:
+                lines.append(line)
+        kept = within_budget(
+            lines[::-1],
+            tokens,
+            size=lambda line: _LINE_BYTES + size_of(line.title, line.message),
+            rank=lambda line: (line.kind != "said") + (not line.message) + (line.to is None and line.by != me),
+        )
+        threads: dict[str | None, list[Line]] = {}
+        for line in kept:
+            threads.setdefault(line.to if line.by == me else line.by, []).append(line)
+        left_out = self.conversations_left_out + len(lines) - len(kept)
+        return Memory(tuple(Thread(other, tuple(own)) for other, own in threads.items()), left_out)
 
 
 def _without_old_words(talk: Negotiation, me: str) -> Negotiation:

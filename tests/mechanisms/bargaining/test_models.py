@@ -13,7 +13,7 @@ from marketsim.core.draws import Draws
 from marketsim.core.policy import Seat
 from marketsim.llm.prompts import Prompts
 from marketsim.people.styles import Style
-from marketsim.policies.model import Briefing
+from marketsim.policies.briefing import Briefing
 from marketsim.runner.request import load_study
 
 

@@ -15,6 +15,11 @@ from marketsim.people.markets import cast_of, markets_of
 from marketsim.runner.request import load_study
 
 
+def limits_of(people):
+    floors = {item.id: item.cost_cents for person in people for item in person.items}
+    return floors | {want.id: want.value_cents for person in people for want in person.wants}
+
+
 def cleared(people, prices, second=None, **settings):
     """Play a market in which each item's or want's id has an order at its price."""
     market = CallMarket(CallMarket.Settings(**settings), Cast(tuple(people), {}), Draws())
@@ -74,7 +79,7 @@ def test_a_dearer_ask_is_taken_where_that_funds_a_better_deal():
 def test_nobody_is_ever_in_debt_and_no_deal_that_could_be_paid_for_is_left(budget):
     study = load_study("project-deal", overrides={"population.size": 30, "population.budget": budget})
     people = cast_of(study, markets_of(study)[0]).people
-    limits = {thing.id: thing[-1] for person in people for thing in (*person.items, *person.wants)}
+    limits = limits_of(people)
     deals, _, outcome = cleared(people, limits, fee=0.05)  # the ledger refuses any debt
     used = {id for deal in deals for id in (deal.item, deal.want)}
     unsold = [thing for person in people for thing in person.items if thing.id not in used]
@@ -122,7 +127,7 @@ def test_truthful_orders_with_cash_to_spare_reach_the_first_best(data):
         )
         for name in "abc"
     ]
-    limits = {thing.id: thing[-1] for person in people for thing in (*person.items, *person.wants)}
+    limits = limits_of(people)
     deals, _, outcome = cleared(people, limits)
     assert sum(deal.value_cents - deal.cost_cents for deal in deals) == outcome.first_best_cents
 

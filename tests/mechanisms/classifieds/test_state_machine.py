@@ -26,6 +26,8 @@ wild = st.builds(
     query=st.none() | st.sampled_from(["bike", "lamp", "", "?"]),
     quantity=st.none(),
     choice=st.none(),
+    for_want=st.none() | st.sampled_from(["w1", "w9"]),
+    together=st.just(False),  # test_bundles_at_random.py has the others
 )
 REACHED = Counter()  # kinds of event and refusal, over all examples
 
@@ -113,7 +115,7 @@ class Market(RuleBasedStateMachine):
             self.standing[event.item, None] = owner, event.price_cents
         elif event.kind == "offered":
             assert (event.agent == owner) != (event.counterparty == owner)
-            assert (event.item, None) in self.standing
+            assert (event.item, None) in self.standing or event.agent == owner or talk in self.standing
             self.standing[talk] = event.agent, event.price_cents
         elif event.kind in ("declined", "withdrawn", "lapsed"):
             self.standing.pop(talk, None)
@@ -171,6 +173,13 @@ class Market(RuleBasedStateMachine):
 
 def test_no_action_breaks_a_rule():
     REACHED.clear()
-    run_state_machine_as_test(Market, settings=settings(max_examples=120, stateful_step_count=25))
+    for seed in range(40):  # what Hypothesis draws shifts with the source's constants, and these do not
+        market = Market()
+        market.open(seed)
+        if seed % 4 == 0:
+            market.offer_for_everything_and_be_taken_up("Ben", 5500)
+        for round in range(6):
+            market.play_a_round(round)
+    run_state_machine_as_test(Market, settings=settings(max_examples=80, stateful_step_count=25))
     rare = "settled parked rejected void price_changed binding not_enough_cash guardrail_floor guardrail_owned unlisted"
     assert all(REACHED[kind] >= 3 for kind in rare.split()), REACHED  # or the invariants would prove little

@@ -1,0 +1,119 @@
+"""What a model is sent on each of one agent's turns, with whatever its tier's `memory` keeps of the earlier ones."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from marketsim.core.actions import ActionSchema, ActionShape, Decision
+from marketsim.core.policy import Seat, View
+from marketsim.core.token_budget import BYTES_PER_TOKEN, size_of
+from marketsim.llm.calls import Message
+from marketsim.llm.prompts import Prompts
+from marketsim.policies.replies import reply_schema, reply_text
+from marketsim.spec.model_tier import MEMORY_TOKENS, ModelTier
+from marketsim.spec.study import RULES
+
+
+@lru_cache(maxsize=64)
+def _schema_text(types: tuple[tuple[str, ActionShape], ...], most: int, rules: int) -> str:
+    return reply_schema(ActionSchema("", dict(types), most), rules)
+
+
+class Prompt(NamedTuple):
+    """One turn's request."""
+
+    system: str
+    turn: str
+    schema: str  # the JSON Schema of the reply
+    history: tuple[Message, ...] = ()  # earlier turns and their replies
+
+    @property
+    def messages(self) -> list[Message]:
+        return [*self.history, Message("user", self.turn)]
+
+
+class _Exchange(NamedTuple):
+    view: View
+    turn: str
+    reply: str
+
+
+class Briefing:
+    """Renders one agent's prompts. All but the turn's own message seldom changes, so a provider can cache it."""
+
+    def __init__(self, seat: Seat, prompts: Prompts, rules: int = RULES, tier: ModelTier | None = None) -> None:
+        self._rules, self._seat, self._prompts = rules, seat, prompts
+        self.memory = tier.memory if tier else "threads"
+        self._tokens = tier.memory_budget if tier else MEMORY_TOKENS["threads"]
+        self._system: str | None = None
+        self._revision = 0
+        self._history: list[_Exchange] = []
+        self._forgotten = seat.turns  # turns before the first of the history
+
+    def of(self, view: View) -> Prompt:
+        """The request for this view."""
+        schema = view.schema
+        if self._system is None or view.terms.revision != self._revision:
+            self._revision = view.terms.revision
+            self._system = self._render("system.j2", view)
+        pairs = ((Message("user", past.turn), Message("assistant", past.reply)) for past in self._history)
+        return Prompt(
+            self._system,
+            self._turn(view, first=not self._history),
+            _schema_text(tuple(schema.types.items()), schema.most, self._rules),
+            tuple(message for pair in pairs for message in pair),
+        )
+
+    def remember(self, view: View, decision: Decision, turn: str | None = None) -> None:
+        """Add a turn to the history, with its actions and without their explanation.
+
+        A forfeited turn is left out: its news is shown again, and a declined prompt must not be sent again.
+        """
+        if self.memory != "history" or decision.forfeit is not None:
+            return
+        turn = turn or self._turn(view, first=not self._history)
+        self._history.append(_Exchange(view, turn, reply_text(decision.actions)))
+        self._keep_to_budget()
+
+    def take_over(self, other: "Briefing") -> None:
+        """Go on from another tier's history."""
+        if self.memory == other.memory == "history":
+            self._forgotten, self._history = other._forgotten, other._history[:]
+            self._keep_to_budget()
+
+    def _keep_to_budget(self) -> None:
+        """The older half goes at once, since each cut empties the provider's cache."""
+        if self._history_tokens() <= self._tokens:
+            return
+        while self._history_tokens() > self._tokens / 2:
+            del self._history[0]
+            self._forgotten += 1
+        if self._history:
+            self._history[0] = self._history[0]._replace(turn=self._turn(self._history[0].view, first=True))
+
+    def correction(self, problem: str) -> str:
+        """What it is told after an unreadable reply."""
+        return self._prompts.render("correction.j2", problem=problem)
+
+    def _history_tokens(self) -> float:
+        return sum(size_of(past.turn, past.reply) for past in self._history) / BYTES_PER_TOKEN
+
+    def _turn(self, view: View, first: bool) -> str:
+        """The first turn of a history has threads in place of whatever came before it."""
+        if self.memory != "history":
+            return self._render("turn.j2", view, thread_tokens=self._tokens)
+        if not first:
+            return self._render("turn.j2", view)
+        tokens = min(MEMORY_TOKENS["threads"], self._tokens // 4)
+        return self._render("turn.j2", view, thread_tokens=tokens, forgotten_turns=self._forgotten)
+
+    def _render(self, template: str, view: View, thread_tokens: int = 0, forgotten_turns: int = 0) -> str:
+        return self._prompts.render(
+            f"{view.schema.mechanism}/{template}",
+            view=view,
+            person=view.person,
+            terms=view.terms,
+            style=self._seat.style,
+            memory=self.memory,
+            thread_tokens=thread_tokens,
+            forgotten_turns=forgotten_turns,
+        )
