@@ -10,7 +10,7 @@ from marketsim.spec.fields import Section
 
 Rate = Annotated[float, Field(ge=0, le=10**6)]
 
-MEMORY_TOKENS = {"threads": 1500, "history": 32_000, "none": 0}
+MEMORY_TOKENS = {"threads": 1000, "history": 32_000, "none": 0}
 
 _NOT_EXTRA = {
     "model max_tokens max_output_tokens max_completion_tokens service_tier": "the tier has its own key for that",

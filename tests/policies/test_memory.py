@@ -12,7 +12,7 @@ from marketsim.runner.estimate import estimate
 from marketsim.runner.request import load_study
 from marketsim.spec.library import shipped
 
-NAMES = "Ana Ben Cy Dee Eli Fay Gus Hal Ivy Jo Kit Lou Max Ned".split()
+NAMES = ["Ana", "Ben", "Cy", "Dee", "Eli", "Fay", "Gus", "Hal", "Ivy", "Jo", "Kit", "Lou", "Max", "Ned"]
 PROMISE = "I will hold the bike for you until Friday."
 
 

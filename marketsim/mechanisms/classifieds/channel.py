@@ -2,13 +2,22 @@
 
 from collections import deque
 from collections.abc import Mapping
+from typing import NamedTuple
 
-from marketsim.core.token_budget import size_of, within_budget
+from marketsim.core.token_budget import BYTES_PER_TOKEN, size_of, within_budget
 from marketsim.mechanisms.classifieds.agent_state import AgentState
 from marketsim.mechanisms.classifieds.view import Listing, Post
 
-_POST_BYTES = 30  # of a post, besides its names and words
+_POST_BYTES = 27  # of a post, besides its names and words
 _MOST_POSTS = 2000  # from which one view is chosen, so that a turn costs no more in a larger market
+
+
+class Unread(NamedTuple):
+    """The fields of a view that a full channel fills."""
+
+    feed: tuple[Post, ...]
+    feed_left_out: int
+    feed_shortened: bool
 
 
 class Channel:
@@ -24,10 +33,11 @@ class Channel:
         if self.posts is not None:
             self.posts.append(post)
 
-    def unread(self, own: AgentState, listings: Mapping[str, Listing], tokens: int) -> tuple[tuple[Post, ...], int]:
-        """Others' posts since an agent's last turn that fit the budget, and how many do not.
+    def unread(self, own: AgentState, listings: Mapping[str, Listing], tokens: int) -> Unread:
+        """Others' posts since an agent's last turn that fit the budget. A listing that has changed or gone is no news.
 
-        A listing that has since changed or gone is no news.
+        Messages, and posts on goods like its own or its wants, come first. The other posts lose their words before
+        any is left out.
         """
         posts, name = self.posts or [], own.person.name
         start = max(own.posts_read, len(posts) - _MOST_POSTS)
@@ -45,8 +55,10 @@ class Channel:
                 return 0
             return ("listed", "settled", "offered").index(post.kind) + 1
 
-        kept = within_budget(new, tokens, _size, rank)
-        return tuple(kept), start - own.posts_read + len(new) - len(kept)
+        too_long = sum(map(_size, new)) > tokens * BYTES_PER_TOKEN
+        short = [post._replace(message=None) if rank(post) else post for post in new] if too_long else new
+        kept = within_budget(short, tokens, _size, rank)
+        return Unread(tuple(kept), start - own.posts_read + len(new) - len(kept), short != new)
 
 
 def _size(post: Post) -> int:

@@ -120,8 +120,7 @@ class Classifieds(TellsTime):
         state, name, listings = self.state, own.person.name, self.state.index.listings
         if state.channel.posts is not None:
             self._posts_seen[name] = len(state.channel.posts)
-            feed, left_out = state.channel.unread(own, listings, state.settings.channel_tokens)
-            view = view._replace(feed=feed, feed_left_out=left_out)
+            view = view._replace(**state.channel.unread(own, listings, state.settings.channel_tokens)._asdict())
         lines, earlier = state.conversations.of(name)
         return view._replace(
             listings=tuple([listings[item] for item in own.stock if item in listings]),

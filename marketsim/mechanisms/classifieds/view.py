@@ -231,6 +231,7 @@ class ClassifiedsView(NamedTuple):
     conversations: tuple[Line, ...] = ()  # oldest first
     conversations_left_out: int = 0
     feed_left_out: int = 0  # of a full channel
+    feed_shortened: bool = False  # whether posts on other goods than its own and its wants have lost their words
     inbox_left_out: int = 0
     browsed_at: tuple[int, float] | None = None  # the round and time of its last browse
     own_ads: tuple[WantedAd, ...] = ()

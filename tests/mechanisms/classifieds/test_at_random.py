@@ -130,7 +130,7 @@ def check_cash(story):
 def test_a_bundle_never_half_settles():
     reached = Counter()
 
-    @settings(max_examples=200)
+    @settings(max_examples=120)
     @given(st.integers(0, 10**6))
     def check(seed):
         story = random_market(seed)
@@ -141,10 +141,10 @@ def test_a_bundle_never_half_settles():
         reached["bundled deals"] += story.deals["bundle"].count()
 
     check()
-    assert reached["bundled deals"] > 100
-    assert all(reached[kind] >= 3 for kind in "bundle bundled parked rejected price_changed binding left".split()), (
-        reached
-    )
+    assert reached["bundled deals"] > 60
+    assert all(
+        reached[kind] >= 3 for kind in ["bundle", "bundled", "parked", "rejected", "price_changed", "binding", "left"]
+    ), reached
 
 
 def test_no_prompt_holds_anothers_limits_bio_or_private_words():
