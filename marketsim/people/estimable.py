@@ -78,6 +78,8 @@ def _between(study: Study, markets: Sequence[_Market], pair: tuple[str, str]) ->
         grouped = not _meet(markets, pair, lambda *_: True, in_groups=True)
         why = f"Tier is confounded with group, since no group has {both}" if grouped else "Their people are pinned"
         yield Gap(f"Differences between {pair[0]} and {pair[1]} will not be causal. {why}.", serious=True)
+    elif any(market.assignment.pins for market in markets):
+        yield Gap("Effects of tier will rest on those whose tiers are drawn, and leave out the pinned.", serious=False)
 
     def sells(market: _Market, person: Person) -> bool:
         return bool(person.items) and not (random and person.name in market.assignment.pins)

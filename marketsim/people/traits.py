@@ -1,5 +1,6 @@
 """Traits: what is known of a person beyond their trade, and the few of them that their agent is told."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -44,7 +45,8 @@ def _values(table: Table, name: str, places: list[int], rows: Mapping[str, Seque
     left_out: dict[str, list[str]] = defaultdict(list)
     for person, own in rows.items():
         cells = [row.cells[at] for row in own for at in places if at < len(row.cells) and is_stated(row.cells[at])]
-        stated = {spelt.setdefault(key(text), text) for text in map(cell_text, cells)}
+        texts = (re.sub(r"^(-?\d+)\.0$", r"\1", cell_text(cell)) for cell in cells)  # as pandas saves a whole number
+        stated = {spelt.setdefault(key(text), text) for text in texts}
         if any(isinstance(cell, Unreadable) for cell in cells) or any(len(text) > MAX_NOTE_CHARS for text in stated):
             left_out[f"is not one value of up to {MAX_NOTE_CHARS:,} characters in"].append(person)
         elif len(stated) > 1:

@@ -17,7 +17,7 @@ from marketsim.spec.study import Study
 HEADER = "person,budget,kind,item,price,limit"
 RICH = b"""person,budget,allowance,Group,Age,tier,colour,bio,kind,item,price,limit,quantity,description,notes
 Ana,100,10,Consumers,34,small,,I cycle.,,,,,,,Fridays only.
-Ana,,,,34,,red,,sell,Bike,65,35,,Three gears.,It must go.
+Ana,,,,34.0,,red,,sell,Bike,65,35,,Three gears.,It must go.
 Ana,,,consumers,n/a,,blue,,buy,mug,,5,2,,A big one.
 Mugs,0,,shops,,,white,,sell,Mug,6,3,3,,
 """
