@@ -1,10 +1,13 @@
 """Bios, traits, notes, stock and allowances, from a people file and from the generator."""
 
 import json
+import re
 from collections import Counter
 from dataclasses import replace
 
 import pytest
+import tomli_w
+from paid_study import PRICE
 from readers import read_people
 
 from marketsim import InputError
@@ -169,3 +172,22 @@ def test_shares_fill_the_population_and_people_left_over_are_noted():
 def test_impossible_groups_are_refused(settings, cause):
     with pytest.raises(InputError, match=cause):
         study_of(**settings)
+
+
+def test_a_model_is_sent_only_the_named_traits_of_its_own_person(paid):
+    rows = (
+        "Ana,9,sell,bike,2,1,job-ana,pay-ana,bio-ana,team-ana,model\nBen,9,buy,bike,,3,job-ben,pay-ben,bio-ben,,model"
+    )
+    (paid.folder / "people.csv").write_text(f"{HEADER},job,pay,bio,group,tier\n{rows}")
+    tiers = {"script": "flagship", "model": paid.server.tier(price=PRICE)}
+    paid.write(population={"people": "people.csv", "persona": ["job"]}, tiers=tiers, assign={"column": "tier"})
+
+    def sent():
+        return {frozenset(re.findall(r"\b\w+-(?:ana|ben)\b", json.dumps(call.body))) for call in paid.server.calls}
+
+    (paid.folder / "model.toml").write_text(tomli_w.dumps(tiers["model"]))
+    assert paid.cli("match", "people.csv", "--tier", "model.toml", "--max-cost", 1)[0] == 0
+    assert sent() == {frozenset()}
+    paid.server.calls.clear()
+    assert paid.run()[0] == 0
+    assert sent() == {frozenset({"job-ana", "bio-ana"}), frozenset({"job-ben", "bio-ben"})}
