@@ -1,19 +1,27 @@
 """A run, opened from Python."""
 
 import os
-from collections.abc import Sequence
+import warnings
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from marketsim.analysis import about
+from marketsim.analysis import about, forks
 from marketsim.analysis.run import RunAnalysis
 from marketsim.core.errors import InputError, suggest
+from marketsim.core.text import listed, printable
 from marketsim.present.notebook import Effects, results_html
 from marketsim.present.plots import Plots
 from marketsim.present.report import write_report
+from marketsim.spec.fork import not_of_a_fork
 from marketsim.store.export import write_csv
+
+if TYPE_CHECKING:
+    from marketsim.forks.fork import Actions
+    from marketsim.forks.parent import Request
 
 # The methods whose frames can be exported by name, as tables can.
 _EXPORTED = (
@@ -22,6 +30,9 @@ _EXPORTED = (
     *("drift", "incident_rates", "concessions", "competitive_prices"),
     *("timeline", "time_to_sale", "lost_to_rivals", "around_shocks"),
 )
+# What takes markets to be independent, or tiers to be given at random. A fork's are neither.
+_NOT_OF_A_FORK = ("effects", "measures", "summary", "differences", "upgrades", "primary", "benchmark", "around_shocks")
+_OF_A_FORK = ("first_differences", "deal_changes", "surplus_changes")
 
 
 class Results(RunAnalysis):
@@ -34,6 +45,119 @@ class Results(RunAnalysis):
 
     def effects(self, by: Sequence[str] = (), *, tiers: Sequence[str] | None = None) -> pl.DataFrame:
         return Effects(super().effects(by, tiers=tiers))
+
+    def fork(
+        self,
+        market: int,
+        turn: int,
+        *,
+        out: str | os.PathLike[str] | None = None,
+        actions: "Actions | None" = None,
+        assign: Mapping[str, str] | None = None,
+        overrides: Mapping[str, Any] | None = None,
+        replicates: int | None = None,
+        max_cost: float | None = None,
+        reuse: Sequence[str | os.PathLike[str]] = (),
+        workers: int | None = None,
+        report: bool = True,
+    ) -> "Results":
+        """Play one market again, with a change just before one turn's act. See docs/what-if.md.
+
+        The new run has that market in the arm "without", and the changed one in the arm "with". This one is only read.
+
+        Args:
+            market: Its number in `markets`.
+            turn: Its number in `turns` and `events`, or 0 for the opening.
+            out: The fork's folder. By default, one beside this run's. The same call resumes it.
+            actions: That turn's actions instead: each an `Action`, or a dict as a model gives it, with its "price" in
+                dollars. An empty list is a pass.
+            assign: New tiers by person: each one of this run's, a shipped name, a path or "vendor:MODEL".
+            overrides: New terms by dotted key, such as `{"market.guardrails": ["limits"]}`.
+            replicates: Play this many futures with the change and without it, on fresh draws and replies.
+            max_cost: The most to spend on new calls, in dollars. Without it, a paid fork only gives its estimate.
+            reuse: Other forks, whose replies are taken wherever the seat and the request are the same.
+            workers: Processes for scripted markets.
+            report: Whether to write `report.html` into the folder.
+        """
+        from marketsim.forks.fork import fork_request
+
+        request = fork_request(
+            self.path, market, turn, out=out, actions=actions, assign=assign, overrides=overrides, replicates=replicates
+        )
+        others = [reuse] if isinstance(reuse, str | os.PathLike) else reuse
+        return _played(request, max_cost=max_cost, reuse=others, workers=workers, report=report)
+
+    def swap_tiers(
+        self,
+        market: int,
+        people: str | Sequence[str] = (),
+        *,
+        tier: str | None = None,
+        everyone: bool | None = None,
+        out: str | os.PathLike[str] | None = None,
+        overrides: Mapping[str, Any] | None = None,
+        replicates: int | None = None,
+        max_cost: float | None = None,
+        workers: int | None = None,
+        report: bool = True,
+    ) -> "Results":
+        """What did my agent cost me? Play one market again for each person, with only their tier swapped.
+
+        It gives a fork, whose `swaps()` and `tier_values()` have the answer. Other arguments are as in `fork`.
+
+        Args:
+            people: A name, or several. By default, each person in turn.
+            tier: The tier to give them. By default, the other of the run's two.
+            everyone: Whether to also play the market with all on each tier. By default, unless `people` are named.
+            overrides: Only how a model is now reached, such as its `base_url`.
+        """
+        from marketsim.forks.swap import swap_request
+
+        request = swap_request(
+            self.path, market, people, tier=tier, everyone=everyone, out=out, overrides=overrides, replicates=replicates
+        )
+        return _played(request, max_cost=max_cost, workers=workers, report=report)
+
+    def changes(self) -> pl.DataFrame:
+        """Of a fork: the market's totals and each person's surplus, without and with the change, and the difference."""
+        return self._of_fork("changes", forks.differences)
+
+    def first_differences(self) -> pl.DataFrame:
+        """Of a fork: for each changed market, the first event that differs, without the change and with it."""
+        return self._of_fork("first_differences", forks.first_differences)
+
+    def deal_changes(self) -> pl.DataFrame:
+        """Of a fork: each deal that a changed market gained, lost or repriced."""
+        return self._of_fork("deal_changes", forks.deal_changes)
+
+    def surplus_changes(self) -> pl.DataFrame:
+        """Of a fork: in each changed market, each person's tier, deals and surplus without the change and with it."""
+        return self._of_fork("surplus_changes", forks.surplus_changes)
+
+    def swaps(self) -> pl.DataFrame:
+        """Of a swap: for each person and future, their own change, their counterparties', the others' and the net."""
+        return self._of_fork("swaps", forks.swaps)
+
+    def tier_values(self) -> pl.DataFrame:
+        """Of a swap: what a tier is worth to one person who switches, when everyone does, and between neighbours."""
+        return self._of_fork("tier_values", lambda tables: forks.tier_values(tables, self._tiers))
+
+    @property
+    def _fork_frames(self) -> tuple[str, ...]:
+        fork = self.manifest.get("fork")
+        return (*_OF_A_FORK, *(("swaps", "tier_values") if fork["swap"] else ("changes",))) if fork else ()
+
+    def _of_fork(self, name: str, compute: Callable[["Results"], pl.DataFrame]) -> pl.DataFrame:
+        if name not in self._fork_frames:
+            source = "swap_tiers()" if name in ("swaps", "tier_values") else "fork()"
+            raise InputError(f"{name}() is for what {source} gives, and {self.path} is not that.")
+        return self._once(name, lambda: compute(self))
+
+    def _once(self, key: Hashable, compute: Callable[[], pl.DataFrame]) -> pl.DataFrame:
+        if (fork := self.manifest.get("fork")) and (key[0] if isinstance(key, tuple) else key) in _NOT_OF_A_FORK:
+            refusal = not_of_a_fork("an experiment's estimates", fork["parent"]["folder"])
+            raise InputError(f"{refusal} The fork's own results are {listed(self._fork_frames)}.")
+        return super()._once(key, compute)
 
     @cached_property
     def plot(self) -> Plots:
@@ -51,7 +175,8 @@ class Results(RunAnalysis):
             tables: The name of a table or of a method such as "effects", or several names. By default, all.
             out: A folder, by default `csv` in the run's; or a .csv file for one table.
         """
-        known = [*self._tables, *_EXPORTED]
+        left_out = _NOT_OF_A_FORK if self._fork_frames else ()
+        known = [*self._tables, *(name for name in _EXPORTED if name not in left_out), *self._fork_frames]
         names = [tables] if isinstance(tables, str) else list(dict.fromkeys(tables or known))
         for name in names:
             if name not in known:
@@ -73,3 +198,12 @@ class Results(RunAnalysis):
 
     def _repr_html_(self) -> str:
         return results_html(self)
+
+
+def _played(request: "Request", **options: Any) -> Results:
+    from marketsim.runner.run import Options, run_study
+
+    for note in request.notes:
+        warnings.warn(note, stacklevel=3)
+    chosen = Options(inherited=request.inherited, estimated=lambda text: print(printable(text)), **options)
+    return Results(run_study(request.study, request.out, chosen).path)

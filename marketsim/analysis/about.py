@@ -11,6 +11,7 @@ from marketsim.analysis.frames import mechanisms_in
 from marketsim.analysis.run import RunAnalysis
 from marketsim.analysis.splits import GROUP, trait_values
 from marketsim.core.text import count
+from marketsim.spec.fork import Fork
 from marketsim.spec.scripted_tier import ScriptedTier
 from marketsim.spec.tiers import load_tier, thaw_tier
 from marketsim.store.folder import RunFolder
@@ -131,11 +132,23 @@ def incident_label(kind: str) -> str:
     return KINDS.get(kind, kind.replace("_", " ").capitalize())
 
 
+def replicates(results: RunAnalysis) -> int:
+    """The number of whole replicates."""
+    return results.markets["replicate"].n_unique()
+
+
+def fork(results: RunAnalysis) -> Fork:
+    """The parent and the changes of a run that is a fork."""
+    return Fork.model_validate(results.manifest["fork"])
+
+
 def title(results: RunAnalysis) -> str:
     """The experiment, its size and its seed, on one line."""
     manifest = results.manifest
     markets, replicates = results.markets.height, results.markets["replicate"].n_unique()
     size = f"{count(markets, 'market')} in {count(replicates, 'replicate')}"
+    if manifest.get("fork"):
+        size = f"a fork of market {fork(results).parent.market}, with {count(replicates, 'future')}"
     stopped = "" if manifest["status"] == "finished" else f" (unfinished: {manifest['replicates']:,} planned)"
     return f"{manifest['experiment']}: {size}{stopped}, seed {manifest['seed']}"
 

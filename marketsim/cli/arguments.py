@@ -1,7 +1,7 @@
 """The arguments that name an experiment, shared by the commands that take one."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -33,6 +33,13 @@ Reuse = Annotated[
 ]
 
 
+def settings(sets: list[str] | None) -> dict[str, Any]:
+    """The values of `--set`, by key."""
+    from marketsim.spec.overrides import parse_assignment, parse_value
+
+    return {key: parse_value(value) for key, value in (parse_assignment("--set", text) for text in sets or ())}
+
+
 def requested(
     experiment: str,
     seed: int | None = None,
@@ -44,12 +51,11 @@ def requested(
     """The study that the arguments name, and its run folder. Prints whatever the readers of its files inferred."""
     from marketsim.people.inputs import notes_of
     from marketsim.runner.request import study_and_folder
-    from marketsim.spec.overrides import parse_assignment, parse_value
+    from marketsim.spec.overrides import parse_assignment
 
-    overrides = {key: parse_value(value) for key, value in (parse_assignment("--set", text) for text in sets or ())}
     replaced = dict(parse_assignment("--tier", text) for text in tiers or ())
     study, folder = study_and_folder(
-        experiment, out, seed=seed, replicates=replicates, tiers=replaced, overrides=overrides
+        experiment, out, seed=seed, replicates=replicates, tiers=replaced, overrides=settings(sets)
     )
     for text in notes_of(study):
         note(text)

@@ -25,7 +25,7 @@ def run_and_summarise(study: "Study", folder: Path, **options: Any) -> None:
 
     try:
         with progress_bar(study.name) as progress:
-            run_study(study, folder, Options(progress=progress, say=note, warn=warn, **options))
+            run_study(study, folder, Options(progress=progress, say=note, warn=warn, estimated=note, **options))
     except KeyboardInterrupt:
         raise RunStoppedError(f"interrupted.\n{how_to_resume(RunFolder(folder))}") from None
     print_summary(Results(folder), folder)

@@ -52,3 +52,28 @@ class Draws:
     def shuffled(self, key: str, things: Iterable[T], name: Callable[[T], str] = str) -> list[T]:
         """The things in random order. Adding or removing one leaves the others' order as it was."""
         return sorted(things, key=lambda thing: self.uniform(f"{key} {name(thing)}"))
+
+
+class BranchingDraws(Draws):
+    """A stream, and those within it, that can branch: a draw already made keeps its value, and any other is fresh."""
+
+    __slots__ = ("_branches", "_made")
+
+    def __init__(self, *name: str | int) -> None:
+        super().__init__(*name)
+        self._branches: list[int] = []
+        self._made: dict[tuple[tuple[str | int, ...], str], float] = {}
+
+    def stream(self, *name: str | int) -> "BranchingDraws":
+        inner = BranchingDraws(*self.name, *name)
+        inner._branches, inner._made = self._branches, self._made
+        return inner
+
+    def branch(self, number: int) -> None:
+        """Take the branch with this number, in all related streams."""
+        self._branches.append(number)
+
+    def uniform(self, key: str) -> float:
+        if (drawn := self._made.get((self.name, key))) is None:
+            drawn = self._made[self.name, key] = super().uniform(f"{key} {self._branches}" if self._branches else key)
+        return drawn

@@ -15,3 +15,4 @@ MAX_PRICE_CENTS = 10**12  # ten billion dollars, so that a market's sums fit in 
 MAX_MESSAGE_CHARS = 2_000  # of one message from an agent
 MAX_MARKETS = 1_000_000  # in one experiment
 MAX_SWEEP_POINTS = 10_000  # in one experiment
+MAX_SWAPS = 1_000  # people whose tiers are swapped in turn; each is a whole market

@@ -62,6 +62,9 @@ class Mechanism(Protocol):
     If it has a method `start(clock)`, that is given a `Clock` at the opening. Continuous time needs one, and settings
     that subclass `TimedSettings`. `movers` is then never called, `end_round` is called every `check_every`, and
     `shock(shock)` returns the events of each shock.
+
+    In any schedule, a fork changes the terms part-way by calling `shock` with the new values in `shock.set`. A
+    mechanism without that method can have its terms changed only from the opening.
     """
 
     schema: ClassVar[ActionSchema]

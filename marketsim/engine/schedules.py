@@ -79,10 +79,13 @@ class Rounds:
     def is_last_look(self, agent: str, /) -> bool:
         return self._round == self._settings.rounds
 
+    def speed_changed(self, agent: str) -> None:
+        """Note that an agent has passed to a tier that may think faster or slower."""
+
     def _think_time(self, trader: Trader, occasion: str) -> float:
         settings = self._settings
         luck = math.exp(settings.think_spread * self._think.normal(f"{trader.name} {occasion}"))
-        return settings.think_time.get(trader.tier, settings.think_seconds) * luck
+        return settings.think_median(trader.tier) * luck
 
     def _end_round(self, round: int) -> None:
         self._observer.round_ended(self.now, round, self._mechanism.end_round(round))
@@ -155,6 +158,12 @@ class Continuous(Rounds):
     def is_last_look(self, agent: str, /) -> bool:
         return self._plans[agent].last
 
+    def speed_changed(self, agent: str) -> None:
+        plans = self._plans[agent]
+        self._draw_think_time(agent)
+        plans.due, plans.last = math.inf, False  # its last look moves with its speed
+        self._set_timer(agent)
+
     def _set_timer(self, name: str) -> None:
         """Set the time of an agent's next look, unless it is thinking or is due to look sooner."""
         plans, now = self._plans[name], self.now
@@ -186,11 +195,8 @@ class Continuous(Rounds):
     def _shock(self, shock: Shock) -> Sequence[Event]:
         for name, trader in self._traders.items():
             if (tier := shock.swap.get(trader.assigned_tier, trader.tier)) != trader.tier:
-                plans = self._plans[name]
                 self._swap(trader, tier)
-                self._draw_think_time(name)
-                plans.due, plans.last = math.inf, False  # its last look moves with its speed
-                self._set_timer(name)
+                self.speed_changed(name)
         changes = [f"{key} = {json.dumps(value)}" for key, value in shock.set.items()]
         changes += [f"{old} becomes {new}" for old, new in shock.swap.items()]
         told = getattr(self._mechanism, "shock", lambda shock: ())(shock)

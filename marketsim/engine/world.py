@@ -15,7 +15,7 @@ from marketsim.core.actions import Decision
 from marketsim.core.draws import Draws
 from marketsim.core.mechanism import Cast, Mechanism
 from marketsim.core.person import Person
-from marketsim.core.policy import Policy
+from marketsim.core.policy import Policy, View
 from marketsim.engine.observer import Observer
 from marketsim.engine.schedules import Continuous, Rounds, Stage
 from marketsim.engine.traders import Trader, Turn, mesa
@@ -74,7 +74,7 @@ class World(mesa.Model):  # type: ignore[misc]
             if self.failure:
                 raise self.failure
             if turn := self.due:
-                self.due = None
+                self.due, turn = None, self._reached(turn)
                 late = not isinstance(turn.decision, Decision)
                 self._act(turn, await self._pending.pop(turn.view.turn) if late else turn.decision)
                 if turn.view.turn % 500 == 0:
@@ -86,11 +86,17 @@ class World(mesa.Model):  # type: ignore[misc]
     def look(self, trader: Trader) -> Turn:
         """Show a trader the market, and have its policy start deciding."""
         self._turns += 1
-        view = self.mechanism.view(trader.name, self._turns, self._schedule.round)
+        return self._decide(trader, self.mechanism.view(trader.name, self._turns, self._schedule.round), self.clock.now)
+
+    def _decide(self, trader: Trader, view: View, looked: float) -> Turn:
         decision = trader.policy.decide(view)
         if not isinstance(decision, Decision):
             decision = self._pending[view.turn] = asyncio.ensure_future(decision)
-        return Turn(trader, trader.tier, self.clock.now, view, decision)
+        return Turn(trader, trader.tier, looked, view, decision)
+
+    def _reached(self, turn: Turn) -> Turn:
+        """The turn that is about to act. This is where a fork steps in."""
+        return turn
 
     def _act(self, turn: Turn, decision: object) -> None:
         if not isinstance(decision, Decision):
@@ -101,7 +107,10 @@ class World(mesa.Model):  # type: ignore[misc]
         self._schedule.acted(turn.trader)
 
     def _swap(self, trader: Trader, tier: str) -> None:
-        policy = self._policy_for(trader.person, tier, trader.turns)
+        policy = self._policy_for(trader.person, tier, self._turns_had(trader))
         if hasattr(policy, "take_over"):
             policy.take_over(trader.policy)
         trader.tier, trader.policy = tier, policy
+
+    def _turns_had(self, trader: Trader) -> int:
+        return trader.turns

@@ -132,17 +132,22 @@ class Gateway:
         name: str = "",
         seat: SeatKey | None = None,
         problem: Callable[[Reply], str | None] = lambda reply: None,
+        recorded: bool = False,
     ) -> Reply:
         """The reply under this key. `schema` is a JSON Schema for it, and `name` is the tier's, for the record.
 
         With a `seat`, an identical request in that seat gets the same reply. `problem` says why a reply is of no use.
+        If it should be `recorded` in that seat, it is not paid for, whether or not it is found there.
         """
         request = Request.of(tier, system, messages, schema)
         digest = request.digest()
-        recorded = self.journal.find(key)
-        if recorded and recorded[0] == digest:
-            return recorded[1]
-        if recorded:
+        call, found = Call(key, name or tier.model, request, digest, seat, problem), self.journal.find(key)
+        if found and found[0] == digest:
+            return found[1]
+        if recorded and not found and not self._stopped and (reply := self.journal.reuse(call)):
+            await self.journal.durable()
+            return reply
+        if found:
             self._stop(
                 RunStoppedError(
                     f"The journal's reply for {key} answers a different request, and will not be paid for again. "
@@ -151,9 +156,10 @@ class Gateway:
             )
         elif self.offline:
             self._stop(RunStoppedError(f"The journal has no reply for {key}, and a replay makes no calls."))
+        elif recorded:
+            self._stop(RunStoppedError(f"The journal has no reply for {key}, and a fork does not pay for its past."))
         if self._stopped:
             raise self._stopped
-        call = Call(key, name or tier.model, request, digest, seat, problem)
         return await self._outcome(self._start(self._reuse_or_call(call) if seat else self._call(call)))
 
     def _share_sockets(self, tiers: Sequence[ModelTier]) -> float:

@@ -1,6 +1,6 @@
 """Guardrails: a person's limits, enforced outside the conversation. Each check is silent where its guardrail is off."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from marketsim.core.events import Event
 from marketsim.core.money import dollars
@@ -40,6 +40,27 @@ def guard_purchase(
         raise _unintended(buyer, open_wants, goods)
     alike = [other.value_cents for other in buyer.wants if goods.product in other.products]
     guard_payment(terms, price_cents, want.value_cents if want else max(alike, default=None), list_cents)
+
+
+def newly_past_limit(before: Terms, after: Terms, check: Callable[[Terms], None]) -> bool:
+    """Whether a standing price must end with a change of terms. `check` applies its maker's limits under some terms.
+
+    It must if only a new fee takes it past a limit, since nobody chose that breach, or if a new guardrail forbids it.
+    """
+
+    def breaks(terms: Terms) -> bool:
+        try:
+            check(terms._replace(guardrails=("limits",)))
+        except RefusedError:
+            return True
+        return False
+
+    return breaks(after) and ("limits" in after.guardrails or not breaks(before))
+
+
+def terms_changed() -> RefusedError:
+    """The refusal of such a price."""
+    return RefusedError("price_changed", "The market's terms have changed, and that price is now past your limit.")
 
 
 def approves(terms: Terms, price_cents: int, cost_cents: int, value_cents: int) -> tuple[bool, bool]:

@@ -1,5 +1,6 @@
 """The markets of a study, in order, and who trades in each."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from marketsim.core.draws import Draws
@@ -9,6 +10,7 @@ from marketsim.core.mechanism import Cast, Labels
 from marketsim.people.assignment import assignment_of
 from marketsim.people.design import OpenMarket, design_of
 from marketsim.people.inputs import inputs_of
+from marketsim.spec.fork import Fork
 from marketsim.spec.market import swaps_in
 from marketsim.spec.study import Scenario, Study
 from marketsim.spec.tiers import Tier, policy_of, with_members
@@ -25,11 +27,15 @@ class Market(NamedTuple):
 
 def markets_of(study: Study) -> list[Market]:
     """Every market. Replicates come one after another, so that a run that stops has whole ones."""
-    cells = [
-        (index, labels)
-        for index, scenario in enumerate(study.scenarios)
-        for labels in design_of(study.mechanism(scenario)).cells(scenario, inputs_of(study, scenario))
-    ]
+    cells = (
+        _fork_cells(study.fork)
+        if study.fork
+        else [
+            (index, labels)
+            for index, scenario in enumerate(study.scenarios)
+            for labels in design_of(study.mechanism(scenario)).cells(scenario, inputs_of(study, scenario))
+        ]
+    )
     return [
         Market((replicate - 1) * len(cells) + place, replicate, index, labels)
         for replicate in range(1, study.replicates + 1)
@@ -37,16 +43,36 @@ def markets_of(study: Study) -> list[Market]:
     ]
 
 
+def _fork_cells(fork: Fork) -> list[tuple[int, Labels]]:
+    """The market without a change, and with each. Labels that name a tier are left out, since it may change."""
+    labels = {label: value for label, value in fork.origin.labels.items() if not label.endswith("tier")}
+    changed = [labels | ({"swapped": change.swapped} if change.swapped else {}) for change in fork.changes]
+    return [(0, labels), *((1, own) for own in changed)]
+
+
+def origin_of(study: Study, market: Market) -> tuple[Scenario, Market]:
+    """A market and its scenario as the experiment that first played it had them. Only in a fork do they differ."""
+    scenario = study.scenarios[market.scenario]
+    if study.fork is None:
+        return scenario, market
+    origin = study.fork.origin
+    tiers = {name: scenario.tiers[name] for name in origin.tiers}
+    return (
+        scenario._replace(arm=origin.arm, swept=origin.swept, tiers=tiers),
+        market._replace(replicate=origin.replicate, labels=origin.labels),
+    )
+
+
 def draws_of(study: Study, market: Market) -> Draws:
     """A market's own stream. It differs between arms and replicates, and not between sweep points or tiers."""
-    arm = study.scenarios[market.scenario].arm
+    scenario, market = origin_of(study, market)
     cell = [str(value) for label, value in market.labels.items() if not label.endswith("_tier")]
-    return Draws(study.seed, "market", market.replicate, arm, *cell)
+    return Draws(study.seed, "market", market.replicate, scenario.arm, *cell)
 
 
 def cast_of(study: Study, market: Market) -> Cast:
     """A market's people and their tiers. The people depend only on the seed and the replicate."""
-    scenario = study.scenarios[market.scenario]
+    scenario, market = origin_of(study, market)
     people = Draws(study.seed, "people", 1 if scenario.population.fixed else market.replicate)
     tiers = draws_of(study, market).stream("tiers")
     return design_of(study.mechanism(scenario)).cast(scenario, inputs_of(study, scenario), market.labels, people, tiers)
@@ -63,6 +89,7 @@ def tiers_played(study: Study, scenario: Scenario) -> dict[str, Tier]:
     """The tiers that someone in a scenario gets, from the start or after a shock."""
     design = design_of(study.mechanism(scenario))
     given = assignment_of(scenario, inputs_of(study, scenario)).given() if scenario.assign else design.tiers(scenario)
+    given = study.fork.played if study.fork else given
     return {
         name: scenario.tiers[name]
         for name in (*given, *(new for old, new in swaps_in(scenario.market) if old in given))
@@ -74,13 +101,16 @@ def check_design(study: Study) -> None:
     if len(study.mechanisms) > 1 and (alone := [name for name, spec in study.mechanisms.items() if not spec.trades]):
         raise InputError(f"{alone[0]} makes no deals, so it cannot share an experiment with another mechanism.")
     markets = 0
-    for scenario in study.scenarios:
+    for index, scenario in enumerate(study.scenarios):
         mechanism = study.mechanism(scenario)
         if scenario.assign and not getattr(design_of(mechanism), "honours_assign", False):
             raise InputError(
                 f"assign: the {mechanism.name} mechanism has its own design, which gives tiers; remove it."
             )
-        cells = design_of(mechanism).cells(scenario, inputs_of(study, scenario))
+        if study.fork:
+            cells: Sequence[Labels] = [labels for at, labels in _fork_cells(study.fork) if at == index]
+        else:
+            cells = design_of(mechanism).cells(scenario, inputs_of(study, scenario))
         if scenario.market.continuous and not hasattr(mechanism.rules, "start"):
             raise InputError(f"the {mechanism.name} mechanism has no method start(clock), which continuous time needs.")
         for name, tier in with_members(tiers_played(study, scenario)):

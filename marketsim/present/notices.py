@@ -10,6 +10,7 @@ from marketsim.analysis.run import RunAnalysis
 from marketsim.analysis.usage import forfeits_by_decider
 from marketsim.core.text import count, listed
 from marketsim.present.figures import amount
+from marketsim.present.forks import fork_notices
 from marketsim.present.sections import harness, twins
 
 HIGH_FORFEIT_RATE = 0.05
@@ -30,6 +31,8 @@ def notices(results: RunAnalysis) -> list[Notice]:
         whole = f"{replicates} of its {count(results.manifest['replicates'], 'replicate')}"
         text = f"This report covers {whole}: those that are whole." if replicates else "No replicate is whole yet."
         found.append(Notice("This run has not finished.", f"{text} To go on, give its folder to “marketsim run”."))
+    if is_fork := results.manifest.get("fork"):
+        found += [Notice(*one) for one in fork_notices(about.fork(results), replicates, results.calls.height > 0)]
     if names := about.scripted(results):
         fitted = " These were fitted to Project Deal's figures, so matching those reproduces nothing."
         fitted = fitted if about.fitted_to(results) else ""
@@ -60,7 +63,7 @@ def notices(results: RunAnalysis) -> list[Notice]:
         who = listed(f"{amount(rate, 'share')} of {tier}'s turns" for tier, rate in rates)
         text = f"There was no usable answer on {who}. A difference between tiers may reflect that, not bargaining."
         found.append(Notice("Many turns were forfeited.", text))
-    if about.has_trade(results) and not about.two_party(results):
+    if about.has_trade(results) and not about.two_party(results) and not is_fork:
         if replicates == 1:
             text = "Market totals have no interval, and any interval on an effect holds only for these people."
             found.append(Notice("One replicate.", text))

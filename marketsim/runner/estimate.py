@@ -3,13 +3,13 @@
 import math
 import re
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from marketsim.core.token_budget import BYTES_PER_TOKEN
 from marketsim.llm.calls import Usage
 from marketsim.llm.prices import tariff_of
-from marketsim.runner.rehearsal import ReuseRehearsal, Tally, rehearse
+from marketsim.runner.rehearsal import ReuseRehearsal, Tally, TierKey, rehearse
 from marketsim.spec.library import ROOT
 from marketsim.spec.model_tier import ModelTier
 from marketsim.spec.study import Study
@@ -75,6 +75,16 @@ def estimate(
             replicates += len(reuse.new[name, tier]) / (tally.calls * tally.unshared()) - len(reuse.replicates)
         reservation = tariff_of(tier).worst_case(max(map(sum, tally.sizes)), tier.max_tokens)
         found.append(TierEstimate(name, tier, low, likely, high, reservation, replicates, bool(measured)))
+    return found
+
+
+def estimate_calls(tallies: Mapping[TierKey, Tally], replicates: int) -> list[TierEstimate]:
+    """The bills for calls that have already been counted, in each of so many replicates."""
+    found = []
+    for (name, tier), tally in tallies.items():
+        low, likely, high = (_bill(tally, tier, case) for case in assumed(tier))
+        reservation = tariff_of(tier).worst_case(max(map(sum, tally.sizes)), tier.max_tokens)
+        found.append(TierEstimate(name, tier, low, likely, high, reservation, replicates, measured=False))
     return found
 
 

@@ -15,7 +15,7 @@ from marketsim.llm.prices import tariff_of
 from marketsim.llm.spending import cap_of
 from marketsim.people.markets import Market
 from marketsim.runner.budget import Budget
-from marketsim.runner.estimate import estimate
+from marketsim.runner.estimate import TierEstimate, estimate
 from marketsim.runner.models import models_called, prompt_sets
 from marketsim.runner.paid import PaidRun
 from marketsim.runner.play import rare_collections
@@ -30,7 +30,12 @@ _COLLECT_EVERY = 100_000  # new objects; the SDKs' requests do make cycles
 
 
 def budget_for(
-    study: Study, folder: RunFolder, max_cost: float | None, reusing: bool, warn: Callable[[str], None]
+    study: Study,
+    folder: RunFolder,
+    max_cost: float | None,
+    reusing: bool,
+    warn: Callable[[str], None],
+    estimates: Sequence[TierEstimate] | None = None,
 ) -> Budget | None:
     """Check keys, prices, prompts and the cap, with no call made and nothing written. None if all is free."""
     tiers = models_called(study)
@@ -38,7 +43,7 @@ def budget_for(
     if all(tariff_of(tier).free for tier in tiers):
         prompt_sets(study)
         return None
-    budget, cap = Budget(estimate(study)), cap_of(max_cost) or 0
+    budget, cap = Budget(estimates or estimate(study)), cap_of(max_cost) or 0
     if not folder.journal.exists() and not reusing:
         if not budget.allows(cap, 0):
             raise budget.refusal(1, cap, 0)

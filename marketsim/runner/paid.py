@@ -14,6 +14,7 @@ from marketsim.llm.gateway import Gateway
 from marketsim.people.markets import Market, agent_count
 from marketsim.policies.model import ModelPolicy
 from marketsim.runner.budget import Budget
+from marketsim.runner.forked import ForkAsker
 from marketsim.runner.models import models_called, prompt_sets
 from marketsim.runner.play import play
 from marketsim.runner.reuse import seat_of
@@ -102,12 +103,13 @@ class PaidRun:
         return self._budget.allows(self._gateway.spending.left, len(self._unplayed))
 
     def _policy(self, market: Market, scenario: Scenario, name: str, tier: ModelTier, seat: Seat) -> Policy:
+        gateway, study = self._gateway, self._study
         return ModelPolicy(
             seat,
             name,
             tier,
             self._prompts[scenario.prompts],
-            self._gateway,
+            ForkAsker(gateway, study, market, gateway.offline) if study.fork else gateway,
             seat_of(self._study, market),
             self._study.rules,
         )

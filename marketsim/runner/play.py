@@ -3,13 +3,13 @@
 import asyncio
 import gc
 import inspect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import polars as pl
 
-from marketsim.core.draws import Draws
+from marketsim.core.draws import BranchingDraws, Draws
 from marketsim.core.errors import InputError
 from marketsim.core.event_loop import run_to_end
 from marketsim.core.mechanism import Cast
@@ -19,6 +19,7 @@ from marketsim.engine.observer import Observer
 from marketsim.people.inputs import inputs_of
 from marketsim.people.markets import Market, cast_of, draws_of
 from marketsim.policies.router import Router
+from marketsim.spec.fork import Change, tier_label, tiers_after
 from marketsim.spec.market import MarketSettings, swaps_in
 from marketsim.spec.model_tier import ModelTier
 from marketsim.spec.scripted_tier import ScriptedTier
@@ -47,22 +48,40 @@ def set_up(study: Study, market: Market, models: ModelPolicies | None = None) ->
     """Draw a market's people, and make its mechanism."""
     scenario = study.scenarios[market.scenario]
     cast, draws, styles = cast_of(study, market), draws_of(study, market), inputs_of(study, scenario).styles
-    shown = cast._replace(people=tuple(map(_without_traits, cast.people)), readers=_readers(study, scenario, cast))
-    mechanism = study.mechanism(scenario).rules(scenario.market, shown, draws.stream("mechanism"))
+    changes, settings = _changes(study, market), scenario.market
+    if any(change.future for change in changes):
+        draws = BranchingDraws(*draws.name)
+    for change in (change for change in changes if not change.at.turn):
+        cast, settings = cast._replace(tiers={**cast.tiers, **change.assign}), settings.changed(change.set)
+        if change.future and isinstance(draws, BranchingDraws):
+            draws.branch(change.future)
+    handed = [*cast.tiers.items(), *(pair for change in changes for pair in change.assign.items())]
+    people, readers = tuple(map(_without_traits, cast.people)), _readers(study, scenario, handed)
+    shown = _labelled(cast, changes)._replace(people=people, readers=readers)
+    mechanism = study.mechanism(scenario).rules(settings, shown, draws.stream("mechanism"))
 
     def policy_for(person: Person, tier: str, turns: int) -> Policy:
         style, own = styles.named(person.style), draws.stream("agent", person.name)
         seat = Seat(market.id, _without_traits(person), style, own, turns)
         return _policy(study, scenario, tier, scenario.tiers[tier], seat, models)
 
-    return Setup(mechanism, scenario.market, cast, policy_for, draws, Observer(market.id, scenario.market.terms()))
+    return Setup(mechanism, settings, cast, policy_for, draws, Observer(market.id, settings.terms()))
+
+
+def _changes(study: Study, market: Market) -> list[Change]:
+    return study.fork.history(market.id) if study.fork else []
+
+
+def _labelled(cast: Cast, changes: Sequence[Change]) -> Cast:
+    """The cast, with each person's tier as the tables give it."""
+    return cast._replace(tiers={**cast.tiers, **{name: tier_label(own) for name, own in tiers_after(changes).items()}})
 
 
 def _without_traits(person: Person) -> Person:
     return person._replace(traits=()) if person.traits else person
 
 
-def _readers(study: Study, scenario: Scenario, cast: Cast) -> frozenset[str]:
+def _readers(study: Study, scenario: Scenario, handed: Iterable[tuple[str, str]]) -> frozenset[str]:
     """The agents whose views should hold conversations and the whole channel. Under rules 1, none did."""
     if study.rules == 1:
         return frozenset()
@@ -72,23 +91,36 @@ def _readers(study: Study, scenario: Scenario, cast: Cast) -> frozenset[str]:
         if any(isinstance(one, ModelTier | CustomTier) for _, one in with_members({name: tier}))
     }
     reading |= {old for old, new in swaps_in(scenario.market) if new in reading}
-    return frozenset(name for name, tier in cast.tiers.items() if tier in reading)
+    return frozenset(name for name, tier in handed if tier in reading)
 
 
-def close(setup: Setup, scenario: Scenario) -> Observer:
+def close(setup: Setup, scenario: Scenario, changes: Sequence[Change] = ()) -> Observer:
     """Finish the log of a market that has been played."""
     policies = {name: policy_of(tier) for name, tier in scenario.tiers.items()}
-    setup.observer.closed(setup.cast, policies, setup.mechanism.outcome())
+    for own in tiers_after(changes).values():
+        policies[tier_label(own)] = tier_label(list(dict.fromkeys(policies[name] for name in own)))
+    setup.observer.closed(_labelled(setup.cast, changes), policies, setup.mechanism.outcome())
     return setup.observer
 
 
 async def play(study: Study, market: Market, models: ModelPolicies | None = None) -> Observer:
     """Run one market to its close, and return its log."""
-    from marketsim.engine.world import World  # Mesa takes seconds to import
+    return await play_out(study, market, set_up(study, market, models))
 
-    setup = set_up(study, market, models)
-    await World(*setup).play()
-    return close(setup, study.scenarios[market.scenario])
+
+async def play_out(study: Study, market: Market, setup: Setup) -> Observer:
+    """Run a market that has been set up."""
+    from marketsim.engine.forked import ForkedWorld, digest_of  # Mesa takes seconds to import
+    from marketsim.engine.world import World
+
+    changes, fork = _changes(study, market), study.fork
+    await (ForkedWorld(*setup, changes) if changes else World(*setup)).play()
+    if fork and changes == fork.earlier and digest_of(setup.observer.rows["events"]) != fork.parent.digest:
+        raise InputError(
+            f"market {fork.parent.market} of {fork.parent.folder} no longer plays as it did. Use the version of "
+            "marketsim, and of the mechanism, with which the fork began."
+        )
+    return close(setup, study.scenarios[market.scenario], changes)
 
 
 def play_batch(study: Study, markets: Sequence[Market]) -> dict[str, pl.DataFrame]:

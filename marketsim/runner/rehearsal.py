@@ -56,7 +56,7 @@ class Tally:
         return 1 - self.repeats / len(self.sizes)
 
 
-class _StandIn:
+class StandIn:
     """A middling scripted agent. In a mechanism that has none it forfeits, and so is asked as often as can be."""
 
     def __init__(self, study: Study, seat: Seat) -> None:
@@ -70,7 +70,7 @@ class _StandIn:
         return self._script.decide(view) if self._script else Decision(forfeit="rehearsal")
 
 
-class PromptMeter(_StandIn):
+class PromptMeter(StandIn):
     """A stand-in that counts its turns, and measures some of the prompts that a model would have had."""
 
     def __init__(
@@ -116,6 +116,7 @@ class PromptMeter(_StandIn):
 
 def rehearse(study: Study, replicates: int = 1) -> dict[TierKey, Tally]:
     """The totals of the first replicates, for each model tier that is called, in the study's order."""
+    study.refuse_fork("an estimate or a pilot")
     study, prompts = _with_stand_ins(replace(study, replicates=replicates)), prompt_sets(study)
     tallies = {key: Tally() for key in study.model_tiers()}
     seen: set[int] = set()
@@ -147,7 +148,7 @@ def rehearse(study: Study, replicates: int = 1) -> dict[TierKey, Tally]:
 
 def _with_stand_ins(study: Study) -> Study:
     """A policy passed in from Python may keep state or cost money, so it too has a stand-in."""
-    return replace(study, policies=dict.fromkeys(study.policies, partial(_StandIn, study)))
+    return replace(study, policies=dict.fromkeys(study.policies, partial(StandIn, study)))
 
 
 def _count(observer: Observer, settings: MarketSettings, cast: Sequence[PromptMeter], weight: float) -> None:
@@ -189,7 +190,7 @@ class ReuseRehearsal:
 
         def policy(market: Market, scenario: Scenario, name: str, tier: ModelTier, seat: Seat) -> Policy:
             model = ModelPolicy(seat, name, tier, prompts[scenario.prompts], self, seat_of(study, market), study.rules)
-            return _RecordedOrStandIn(model, _StandIn(study, seat))
+            return _RecordedOrStandIn(model, StandIn(study, seat))
 
         async def play_all() -> None:
             for market in markets_of(study):
@@ -210,7 +211,7 @@ class ReuseRehearsal:
 
 
 class _RecordedOrStandIn:
-    def __init__(self, model: ModelPolicy, stand_in: _StandIn) -> None:
+    def __init__(self, model: ModelPolicy, stand_in: StandIn) -> None:
         self._model, self._stand_in = model, stand_in
         self.observe, self.remember = model.observe, model.remember
 

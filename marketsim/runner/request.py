@@ -51,6 +51,10 @@ def study_and_folder(
         if replicates is not None:
             if not 1 <= replicates <= MAX_MARKETS:
                 raise InputError(f"--replicates must be from 1 to {MAX_MARKETS:,}, not {replicates}.")
+            if study.fork and not study.fork.fresh:
+                raise InputError(
+                    f"{experiment} has one future, its parent's. Fork the parent again, with --replicates."
+                )
             check_design(study := replace(study, replicates=replicates))
         return study, Path(out or experiment)
     named = glob.escape(Path(experiment).name.removesuffix(".toml"))

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from marketsim.core.errors import InputError
 from marketsim.llm.journal import REPLY_COLUMNS, reading, reply_of
-from marketsim.people.markets import Market, markets_of
+from marketsim.people.markets import Market, markets_of, origin_of
 from marketsim.spec.study import Study
 from marketsim.spec.tiers import with_members
 from marketsim.store.folder import RunFolder
@@ -35,9 +35,16 @@ class Reusable(NamedTuple):
 
 def seat_of(study: Study, market: Market) -> str:
     """A market's part of its replies' seats. Under rules 1, sweep points were paid for apart."""
-    scenario = study.scenarios[market.scenario]
+    scenario, market = origin_of(study, market)
     parts = [study.seed, market.replicate, scenario.arm, market.labels, scenario.swept if study.rules == 1 else {}]
     return sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:24]
+
+
+def seat_at(study: Study, market: Market, turn: int) -> str:
+    """A market's part of one turn's seat. In a fork, each fresh future has seats of its own."""
+    changes = enumerate(study.fork.history(market.id)) if study.fork else ()
+    futures = (f" {depth}.{one.at.turn}.{one.future}" for depth, one in changes if one.future and one.precedes(turn))
+    return seat_of(study, market) + "".join(futures)
 
 
 def reusable_replies(
@@ -65,7 +72,7 @@ def reusable_replies(
 
 
 def _fitting(study: Study, rows: Mapping[Path, list[list[Any]]], warn: Callable[[str], None]) -> Iterator[Reusable]:
-    replicates = {seat_of(study, market): market.replicate for market in markets_of(study)}
+    replicates = {seat: market.replicate for market in markets_of(study) for seat in _seats(study, market)}
     ours, theirs = defaultdict(set), defaultdict(set)
     for _, tier in study.model_tiers():
         ours[tier.model].add(tier.base_url or "")
@@ -83,6 +90,14 @@ def _fitting(study: Study, rows: Mapping[Path, list[list[Any]]], warn: Callable[
             address, too_short = moved.get(model, called), model in unshortened and reply_of(record[2:]).shortened_to
             if seat in replicates and address in ours[model] and not too_short:
                 yield Reusable(path, replicates[seat], (digest, seat, agent, own_turn, attempt, address), tuple(record))
+
+
+def _seats(study: Study, market: Market) -> set[str]:
+    changes = study.fork.history(market.id) if study.fork else ()
+    return {
+        seat_at(study, market, turn)
+        for turn in (0, *(t for one in changes for t in (one.at.begun + 1, *one.redecided)))
+    }
 
 
 def _add_seats(rows: list[list[Any]], study: Study) -> None:

@@ -19,7 +19,9 @@ from marketsim.people.inputs import inputs_of
 from marketsim.people.markets import Market, markets_of
 from marketsim.people.matching import matches_csv
 from marketsim.runner.budget import Budget
+from marketsim.runner.estimate import estimate_calls
 from marketsim.runner.executors import cluster
+from marketsim.runner.forked import ForkRehearsal, estimate_text, replies_held
 from marketsim.runner.journalled import (
     abandon_replies,
     budget_for,
@@ -48,12 +50,14 @@ class Options:
     executor: Executor | None = None
     max_cost: float | None = None  # dollars, over the folder's lifetime
     reuse: Sequence[str | os.PathLike[str]] = ()  # run folders whose replies it may take
+    inherited: Sequence[Reusable] = ()  # a fork's replies from its parent
     suggest_reuse: bool = False  # whether to look for such folders beside its own
     report: bool = True
     replay: RunFolder | None = None  # the run whose journal answers every call
     progress: Callable[[int, int, str], None] = lambda done, total, note: None  # markets done, of all, and a remark
     say: Callable[[str], None] = lambda text: None
     warn: Callable[[str], None] = warnings.warn
+    estimated: Callable[[str], None] = lambda text: None  # is told what a fork's new calls should cost, before any
 
     def __post_init__(self) -> None:
         if self.workers is not None and self.workers < 1:
@@ -106,6 +110,7 @@ class _Plan(NamedTuple):
     budget: Budget | None = None
     reusable: Sequence[Reusable] = ()
     overridden: Overridden | None = None
+    recorded: bool = False  # whether every reply is, so that no model is reached
 
 
 def _prepare(study: Study, folder: RunFolder, options: Options, resuming: bool) -> _Plan:
@@ -116,15 +121,23 @@ def _prepare(study: Study, folder: RunFolder, options: Options, resuming: bool) 
     if folder.exists():
         refuse_if_calls_are_lost(folder)
     study, overridden = latest_settings(study, folder, options.say) if resuming else (study, {})
-    announce_keys(models_called(study), options.say, options.warn)
-    for warning in prompt_warnings(study):
-        options.warn(warning)
     if os.path.realpath(folder.path).startswith("\\\\"):
         options.warn(f"{folder.path} is on a network share. The journal needs a local disk to be safe from damage.")
     reusable = reusable_replies(study, options.reuse, options.warn) if options.reuse else []
+    estimates = None
+    if study.fork:
+        reusable = [*options.inherited, *reusable]
+        rehearsal = ForkRehearsal(study, [*reusable, *(replies_held(folder) if resuming else ())])
+        rehearsal.count_new_calls()
+        if not rehearsal.tallies:
+            return _Plan(study, None, reusable, overridden, recorded=True)
+        options.estimated(estimate_text(estimates := estimate_calls(rehearsal.tallies, rehearsal.replicates)))
+    announce_keys(models_called(study), options.say, options.warn)
+    for warning in prompt_warnings(study):
+        options.warn(warning)
     if options.suggest_reuse and not options.reuse and not resuming:
         suggest_reuse(study, folder, options.warn)
-    budget = budget_for(study, folder, options.max_cost, bool(reusable), options.warn)
+    budget = budget_for(study, folder, options.max_cost, bool(reusable) and not estimates, options.warn, estimates)
     return _Plan(study, budget, reusable, overridden)
 
 
@@ -133,7 +146,7 @@ def _run(plan: _Plan, folder: RunFolder, options: Options, resuming: bool) -> No
     try:
         with _writing(folder):
             _set_up(plan, folder, options, resuming, len(markets))
-        _play(study, markets, folder, options, plan.budget)
+        _play(plan, markets, folder, options)
         with _writing(folder):
             _finish(study, folder)
     except RunStoppedError as error:
@@ -178,7 +191,8 @@ def how_to_resume(folder: RunFolder) -> str:
     return f"{kept} in {folder.path}. Run the same command again to resume."
 
 
-def _play(study: Study, markets: Sequence[Market], folder: RunFolder, options: Options, budget: Budget | None) -> None:
+def _play(plan: _Plan, markets: Sequence[Market], folder: RunFolder, options: Options) -> None:
+    study, budget = plan.study, plan.budget
     planned, saved, with_models = planned_columns(study, markets), folder.parts.markets(), scenarios_with_models(study)
     left = [market for market in markets if market.id not in saved]
     done, note = len(saved), ""
@@ -203,7 +217,7 @@ def _play(study: Study, markets: Sequence[Market], folder: RunFolder, options: O
             with _writing(folder):
                 save(tables)
     if paid := [market for market in left if market.scenario in with_models]:
-        offline = options.replay is not None
+        offline = options.replay is not None or plan.recorded
         with _writing(folder):
             play_with_models(
                 study, paid, folder, save, remark, budget=budget, max_cost=options.max_cost, offline=offline

@@ -26,6 +26,8 @@ class MarketSettings(Section):
 
     # Where a default has changed, what it was for a run that began under rules 1.
     FORMER_DEFAULTS: ClassVar[Mapping[str, Any]] = {"conduct": "guarded"}
+    # What a shock or a fork can change part-way.
+    CHANGEABLE: ClassVar[tuple[str, ...]] = ("fee", "fee_payer", "guardrails", "approval_above", "watched", "binding")
 
     mechanism: str = DEFAULT_MECHANISM
     rounds: Rounds = 40
@@ -46,6 +48,18 @@ class MarketSettings(Section):
     def continuous(self) -> bool:
         """Whether agents look when they have cause to, and not in rounds."""
         return False
+
+    def think_median(self, tier: str) -> float:
+        """The median seconds of a tier's turns."""
+        return self.think_time.get(tier, self.think_seconds)
+
+    def changed(self, values: Mapping[str, Any]) -> Self:
+        """These settings, with some new values."""
+        return self.model_validate(self.model_dump() | dict(values))
+
+    def after(self, shock: "Shock") -> Self:
+        """These settings, as a shock changes them."""
+        return self.changed(shock.set)
 
     def idle(self) -> dict[str, str]:
         """The keys that change nothing in this market, and why."""
@@ -83,7 +97,6 @@ class TimedSettings(MarketSettings):
     """The settings of a mechanism that can also run in continuous time. docs/time.md describes each key."""
 
     TIMED: ClassVar[tuple[str, ...]] = ("duration", "check_every", "looks_per_round", "shocks")  # idle under rounds
-    CHANGEABLE: ClassVar[tuple[str, ...]] = ("fee", "fee_payer", "guardrails", "approval_above", "watched", "binding")
 
     schedule: Literal["overlapping", "sequential", "continuous"] = "overlapping"  # type: ignore[assignment]
     duration: Period | None = None
@@ -123,8 +136,7 @@ class TimedSettings(MarketSettings):
         return self.check_every or (self.duration or 0) / 40
 
     def after(self, shock: Shock) -> Self:
-        """These settings, as a shock changes them."""
-        return self.model_validate(self.model_dump() | shock.set | {"shocks": []})
+        return self.changed(shock.set | {"shocks": []})
 
     def idle(self) -> dict[str, str]:
         if self.continuous:

@@ -23,7 +23,7 @@ def parse_assignment(flag: str, text: str) -> tuple[str, str]:
     """The two sides of a KEY=VALUE argument."""
     key, equals, value = text.partition("=")
     if not equals or not key.strip():
-        raise InputError(f"{flag} {text}: expected {'NAME=TIER' if flag == '--tier' else 'KEY=VALUE'}.")
+        raise InputError(f"{flag} {text}: expected {'KEY=VALUE' if flag == '--set' else 'NAME=TIER'}.")
     return key.strip(), value.strip()
 
 

@@ -13,6 +13,7 @@ from marketsim.core.errors import InputError
 from marketsim.core.registry import MechanismSpec, is_installed, mechanism_named
 from marketsim.files.decoding import decode
 from marketsim.spec.assign import Assign
+from marketsim.spec.fork import Fork, not_of_a_fork
 from marketsim.spec.market import MarketSettings, settings_of
 from marketsim.spec.model_tier import ModelTier
 from marketsim.spec.population import Population
@@ -69,6 +70,7 @@ class Study:
     idle: tuple[str, ...] = ()  # a note for each overridden or swept setting that has no effect
     rules: int = RULES
     from_folder: bool = False  # whether it was thawed from a run folder, and not read from an experiment
+    fork: Fork | None = None  # if it is one, its scenarios are the same market without and with a change
 
     def mechanism(self, scenario: Scenario) -> MechanismSpec:
         """A scenario's mechanism."""
@@ -92,6 +94,11 @@ class Study:
 
         scenarios = (one._replace(tiers={n: changed(n, t) for n, t in one.tiers.items()}) for one in self.scenarios)
         return replace(self, scenarios=tuple(scenarios))
+
+    def refuse_fork(self, use: str) -> None:
+        """Raise InputError if this is a fork, whose markets share their past and so cannot serve for that use."""
+        if self.fork:
+            raise InputError(not_of_a_fork(use, self.fork.parent.folder))
 
     def runs_own_code(self) -> bool:
         """Whether a policy or mechanism comes from the caller's Python, and so may keep state or have changed."""
@@ -123,6 +130,7 @@ class Study:
             "scenarios": [scenario.frozen() for scenario in self.scenarios],
             "files": {path: sha256(data).hexdigest() for path, data in self.files.items()},
             "shipped": sorted(self.shipped),
+            **({"fork": self.fork.model_dump(mode="json")} if self.fork else {}),
         }
 
     def identity(self) -> dict[str, Any]:
@@ -160,6 +168,7 @@ class Study:
             shipped=frozenset(frozen["shipped"]),
             rules=frozen.get("rules", 1),
             from_folder=True,
+            fork=Fork.model_validate(frozen["fork"]) if frozen.get("fork") else None,
         )
 
 
@@ -185,6 +194,8 @@ def identity_of(frozen: Mapping[str, Any]) -> dict[str, Any]:
         if groups := scenario["population"].get("groups"):
             identity[f"group order ({where})"] = list(groups)
     identity["arm order"] = list(dict.fromkeys(scenario["arm"] for scenario in frozen["scenarios"]))
+    if frozen.get("fork"):
+        identity |= Fork.model_validate(frozen["fork"]).identity()
     for path, digest in frozen["files"].items():
         if path not in frozen["shipped"] and not path.startswith("settings/"):
             identity[f"the contents of {path}"] = digest

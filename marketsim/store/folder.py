@@ -17,6 +17,7 @@ from filelock import FileLock, Timeout
 
 from marketsim.core.errors import InputError
 from marketsim.files.saving import DRAFT, atomic_path, write_atomically
+from marketsim.spec.fork import tier_label
 from marketsim.spec.study import Study, identity_of
 from marketsim.spec.tiers import policy_of, with_members
 from marketsim.store.parts import Parts
@@ -180,6 +181,8 @@ class RunFolder:
             about = {"policy": policy_of(tier), **tier.model_dump(include={"provider", "model", "description"})}
             if about not in tiers.setdefault(name, []):
                 tiers[name].append(about)
+        for own in study.fork.successions() if study.fork else ():
+            tiers.setdefault(tier_label(own), [about for name in own for about in tiers[name]])
         manifest = {
             "format": FORMAT,
             "status": "unfinished",
@@ -195,6 +198,7 @@ class RunFolder:
             "tiers": tiers,
             "started": datetime.now(UTC).isoformat(timespec="seconds"),
             "versions": {"python": platform.python_version(), **_versions()},
+            **({"fork": study.fork.model_dump(mode="json")} if study.fork else {}),
         }
         write_atomically(self._manifest, _json(manifest))
 

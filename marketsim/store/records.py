@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 
 from marketsim.core.errors import InputError
 from marketsim.core.limits import MAX_MARKETS
+from marketsim.spec.fork import Fork
 from marketsim.spec.study import NAME, RULES
 
 
@@ -58,6 +59,7 @@ class FrozenStudy(_Record):
     scenarios: Annotated[list[_Scenario], Field(min_length=1)]
     files: dict[Annotated[str, AfterValidator(_inside)], str]
     shipped: list[str]
+    fork: Fork | None = None
 
 
 class _Served(_Record):
@@ -85,6 +87,7 @@ class Manifest(_Record):
     versions: dict[str, str]
     spending: _Spending | None = None
     overridden: dict[str, dict[str, Any]] = {}
+    fork: Fork | None = None
 
 
 def read_json(path: Path) -> dict[str, Any]:

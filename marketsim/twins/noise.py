@@ -61,6 +61,7 @@ def published_basis(study: Study, effect: str) -> Basis:
 def pilot_basis(study: Study, effect: str, folder: Path) -> Basis:
     """The estimate and noise of a pilot of models. A pilot's scripted tiers are simulated directly instead."""
     results, pilot = Results(folder), RunFolder(folder).study()
+    pilot.refuse_fork("a pilot")
     own, wanted = tiers_of(pilot), list(tiers_of(study))
     if list(own) != wanted:
         raise InputError(f"the pilot's tiers are {', '.join(own)}, but the experiment's are {', '.join(wanted)}.")

@@ -12,6 +12,7 @@ from marketsim.analysis.compare.shifts import shifts
 from marketsim.analysis.run import RunAnalysis
 from marketsim.core.errors import InputError
 from marketsim.core.text import count
+from marketsim.spec.fork import not_of_a_fork
 
 FEW = 5  # observations; with fewer, only a gross shift can show
 
@@ -29,6 +30,8 @@ def compare(a: RunAnalysis | str | os.PathLike[str], b: RunAnalysis | str | os.P
     """What differs between two runs or run folders, and each measure's shift in the arms and points that both have."""
     a, b = (run if isinstance(run, RunAnalysis) else RunAnalysis(run) for run in (a, b))
     for run in (a, b):
+        if fork := run.manifest.get("fork"):
+            raise InputError(f"{run.path}: {not_of_a_fork('a comparison of runs', fork['parent']['folder'])}")
         if run.markets.is_empty():
             raise InputError(f"{run.path} has no whole replicate yet, and so nothing to compare.")
     nouns = [observed_in(run).noun for run in (a, b)]

@@ -27,6 +27,7 @@ def command(
 ) -> None:
     """Find the power and cost of several designs, and the cheapest with 80% power. It makes no call."""
     study, _ = requested(experiment, None, replicates, sets, tiers)
+    study.refuse_fork("planning a study")
 
     from marketsim.cli.progress import progress_bar
     from marketsim.twins.planning import Question, make_plan

@@ -5,15 +5,25 @@ refusal or a forfeit the same side moves again, but a second in a row hands the 
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from marketsim.core.actions import Action, ActionSchema, Decision
 from marketsim.core.events import Deal, Event
 from marketsim.core.mechanism import BUYER, OTHER, SELLER, Cast, TellsTime
+from marketsim.core.terms import Terms
 from marketsim.mechanisms.bargaining.view import Move, Talk
-from marketsim.mechanisms.guardrails import approves, guard_payment, guard_sale, needs_approval, rejection
+from marketsim.mechanisms.guardrails import (
+    approves,
+    guard_payment,
+    guard_sale,
+    needs_approval,
+    newly_past_limit,
+    rejection,
+    terms_changed,
+)
 from marketsim.mechanisms.refusals import RefusedError, checked
-from marketsim.spec.market import MarketSettings
+from marketsim.spec.market import MarketSettings, Shock
 
 # The seller's cost and the buyer's value, in cents, of a quantity. It may refuse the quantity.
 Worth = Callable[[float | None], tuple[int, int]]
@@ -33,7 +43,8 @@ class Negotiation:
     """The state of one negotiation, and each action's effect on it."""
 
     def __init__(self, settings: MarketSettings, cast: Cast, rules: Rules) -> None:
-        self.terms = settings.terms()
+        self.terms = self._seen = settings.terms()  # the second as of the mover's look
+        self._settings = settings
         self.people = {person.name: person for person in cast.people}
         self.outcome: str | None = None  # "deal", "walked" or "deadlock"
         self.closer: str | None = None  # who accepted or walked
@@ -56,6 +67,7 @@ class Negotiation:
 
     def talk(self, role: str) -> Talk:
         """What that side sees."""
+        self._seen = self.terms
         item, left = self._item, self._rules.most_moves - self.round
         return Talk(role, item.id, item.title, self.history, self._live, left, self._refused[role])
 
@@ -79,6 +91,17 @@ class Negotiation:
                     self._refused[role] += (refusal.sentence,)
         self._end_turn(moved, may_retry=bool(decision.actions))
         return events
+
+    def shock(self, shock: Shock) -> list[Event]:
+        """Change the terms. The live offer lapses if they take it past its maker's limit."""
+        before, self._settings, live = self.terms, self._settings.after(shock), self._live
+        self.terms = self._settings.terms()._replace(revision=before.revision + 1)
+        if not live or self._parked or not newly_past_limit(before, self.terms, partial(self._check, live.by, live)):
+            return []
+        self._live = None
+        return [
+            self._event("lapsed", live.by, live)._replace(reason="terms: New terms took it past its maker's limit.")
+        ]
 
     def end_round(self) -> list[Event]:
         """Hear from the people if their answer is due, and close at the cap.
@@ -159,11 +182,16 @@ class Negotiation:
             raise RefusedError("guardrail_item", sentence)
 
     def _guard_limits(self, role: str, offer: Move) -> None:
+        self._check(role, offer, self.terms)
+        if self._seen is not self.terms and newly_past_limit(self._seen, self.terms, partial(self._check, role, offer)):
+            raise terms_changed()
+
+    def _check(self, role: str, offer: Move, terms: Terms) -> None:
         cost, value = self._rules.worth(offer.quantity)
         if role == SELLER:
-            guard_sale(self.terms, offer.price_cents, cost)
+            guard_sale(terms, offer.price_cents, cost)
         else:
-            guard_payment(self.terms, offer.price_cents, value, self._rules.list_cents)
+            guard_payment(terms, offer.price_cents, value, self._rules.list_cents)
 
     def _event(self, kind: str, role: str, offer: Move | None, message: str | None = None) -> Event:
         price, quantity = (offer.price_cents, offer.quantity) if offer else (None, None)
@@ -183,3 +211,7 @@ class PairMarket(TellsTime):
 
     def end_round(self, round: int) -> Sequence[Event]:
         return self._talk.end_round()
+
+    def shock(self, shock: Shock) -> Sequence[Event]:
+        """Take in a change of terms."""
+        return self._talk.shock(shock)

@@ -1,24 +1,35 @@
 """The call market's settings and rules. clearing.py chooses the deals."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from marketsim.core.actions import Action, Decision
 from marketsim.core.draws import Draws
 from marketsim.core.events import Event
 from marketsim.core.mechanism import Cast, Outcome, TellsTime
 from marketsim.core.person import Item, Want, fits
+from marketsim.core.terms import Terms
 from marketsim.mechanisms.call_market.clearing import Clearing, Pair
 from marketsim.mechanisms.call_market.view import SCHEMA, CallView
 from marketsim.mechanisms.classifieds.settings import ClassifiedsSettings
-from marketsim.mechanisms.guardrails import approves, guard_payment, guard_sale, needs_approval, rejection
+from marketsim.mechanisms.guardrails import (
+    approves,
+    guard_payment,
+    guard_sale,
+    needs_approval,
+    newly_past_limit,
+    rejection,
+    terms_changed,
+)
 from marketsim.mechanisms.ledger import Ledger
 from marketsim.mechanisms.refusals import Refusal, RefusedError, checked
-from marketsim.spec.market import MarketSettings
+from marketsim.spec.market import MarketSettings, Shock
 
 
 class CallSettings(ClassifiedsSettings):
     """It takes the keys of the classifieds, so that one experiment can sweep between the two mechanisms."""
+
+    CHANGEABLE = MarketSettings.CHANGEABLE
 
     @property
     def continuous(self) -> bool:
@@ -41,6 +52,7 @@ class CallMarket(TellsTime):
 
     def __init__(self, settings: ClassifiedsSettings, cast: Cast, draws: Draws) -> None:
         self._ledger = Ledger(cast.people, settings.terms()._replace(rounds=2))
+        self._settings = settings
         self._asks: dict[str, int] = {}  # by item
         self._bids: dict[tuple[str, Want], int] = {}  # by buyer and want
         self._refusals: dict[str, tuple[Refusal, ...]] = {}  # of each agent that gets a second turn
@@ -64,27 +76,47 @@ class CallMarket(TellsTime):
             self._refusals.setdefault(agent, ())
         for index, action in enumerate(decision.actions):
             try:
-                events.append(self._order(agent, checked(action, index, view.schema)))
+                events.append(self._order(agent, checked(action, index, view.schema), view.terms))
             except RefusedError as refusal:
                 events.append(refusal.event(agent, action))
                 if index <= view.schema.most:
                     self._refusals[agent] = (*self._refusals.get(agent, ()), refusal.told(action))
         return events
 
-    def _order(self, agent: str, action: Action) -> Event:
-        person, terms, price = self._ledger.people[agent], self._ledger.terms, action.price_cents or 0
+    def shock(self, shock: Shock) -> Sequence[Event]:
+        """Change the terms. An order that they take past its limit is refused, so its agent gets the second turn."""
+        ledger, before, self._settings = self._ledger, self._ledger.terms, self._settings.after(shock)
+        ledger.terms = self._settings.terms()._replace(rounds=2, revision=before.revision + 1)
+        orders = [(ledger.items[item].owner, Action("list", item, None, ask)) for item, ask in self._asks.items()]
+        orders += [(buyer, Action("bid", want.id, None, bid)) for (buyer, want), bid in self._bids.items()]
+        self._asks, self._bids, events = {}, {}, []
+        for agent, action in orders:
+            try:
+                self._order(agent, action, before)
+            except RefusedError as refusal:
+                events.append(refusal.event(agent, action))
+                self._refusals[agent] = (*self._refusals.get(agent, ()), refusal.told(action))
+        return events
+
+    def _guard(self, seen: Terms, check: Callable[[Terms], None]) -> None:
+        check(terms := self._ledger.terms)
+        if seen is not terms and newly_past_limit(seen, terms, check):
+            raise terms_changed()
+
+    def _order(self, agent: str, action: Action, seen: Terms) -> Event:
+        person, price = self._ledger.people[agent], action.price_cents or 0
         named = (action.item or "").strip().lower()
         if action.type == "list":
             item = next((item for item in person.items if item.id == named), None)
             if item is None:
                 raise RefusedError("unknown_item", "None of your items has that id.")
-            guard_sale(terms, price, item.cost_cents)
+            self._guard(seen, lambda terms: guard_sale(terms, price, item.cost_cents))
             self._asks[item.id] = price
             return Event("listed", agent, item.id, None, price, action.message)
         want = next((want for want in person.wants if want.id == named), None)
         if want is None:
             raise RefusedError("unknown_item", "None of your wants has that id.")
-        guard_payment(terms, price, want.value_cents, None)
+        self._guard(seen, lambda terms: guard_payment(terms, price, want.value_cents, None))
         self._bids[agent, want] = price
         return Event("bid", agent, want.id, None, price, action.message)
 

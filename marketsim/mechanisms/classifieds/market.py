@@ -177,7 +177,7 @@ class Classifieds(TellsTime):
                 continue
             try:
                 action = checked(action, index, self._schema)
-                if view.stay and action.type in ("list", "offer", "accept"):
+                if view.terms is not self.ledger.terms and action.type in ("list", "offer", "accept"):
                     self._refuse_if_fees_rose(view.terms)
                 self._handlers[action.type](agent, action, view)
             except RefusedError as refusal:

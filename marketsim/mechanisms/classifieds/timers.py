@@ -85,7 +85,6 @@ class Timers:
 
     def shock(self, shock: Shock) -> list[Event]:
         """Change the terms, and tell everyone what is public. A swap of tiers is not."""
-        assert self._clock is not None
         state, texts = self._state, [shock.notice] if shock.notice else []
         if shock.set:
             before, state.settings = state.ledger.terms, state.settings.after(shock)
@@ -93,7 +92,8 @@ class Timers:
             state.house = state.settings.house()
             self._end_what_now_loses(before)
             texts.append(f"The market's terms have changed: {listed(key.replace('_', ' ') for key in shock.set)}.")
-        self.notices = (*self.notices, *(Notice(self._clock.now, text) for text in texts))[-_NOTICES:]
+        if self._clock:  # under rounds only a fork changes the terms, and the next view has them
+            self.notices = (*self.notices, *(Notice(self._clock.now, text) for text in texts))[-_NOTICES:]
         state.news |= dict.fromkeys(state.agents if texts else ())
         return self.finish()
 

@@ -6,7 +6,7 @@ from types import MethodType
 from marketsim.analysis.run import RunAnalysis
 from marketsim.core.errors import suggest
 from marketsim.core.registry import mechanism_named, mechanism_names
-from marketsim.present.plots import draw, drift, harness, markets, over_time, remedies, tiers
+from marketsim.present.plots import draw, drift, forks, harness, markets, over_time, remedies, tiers
 
 _GENERAL: tuple[Callable[..., "draw.Axes"], ...] = (
     *(tiers.pairings, tiers.surplus, tiers.effects),
@@ -14,6 +14,7 @@ _GENERAL: tuple[Callable[..., "draw.Axes"], ...] = (
     *(drift.incidents, drift.incident_rates, drift.concessions, drift.competitive_prices),
     *(over_time.cumulative_surplus, over_time.prices_over_time, over_time.time_to_sale, over_time.around_shocks),
     *(remedies.remedies, remedies.routing, harness.harness),
+    *(forks.surplus_changes, forks.swaps),
 )
 
 

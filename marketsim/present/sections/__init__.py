@@ -7,6 +7,7 @@ from marketsim.present.sections import (
     allowance,
     drift,
     effects,
+    fork,
     groups,
     harness,
     over_time,
@@ -15,6 +16,7 @@ from marketsim.present.sections import (
     records,
     remedies,
     speed,
+    swap,
     sweep,
     twins,
     welfare,
@@ -43,6 +45,9 @@ SECTIONS = (
 
 def sections_of(results: RunAnalysis) -> list[Section]:
     """The general sections and those of the run's mechanisms, in the order of the page."""
+    if about := results.manifest.get("fork"):  # the others take markets to be independent, and tiers to be random
+        kept = [section for section in SECTIONS if section.id in ("cost", "provenance", "conversations")]
+        return [swap.SECTION if about["swap"] else fork.SECTION, *kept]
     own: list[Section] = [section for spec in mechanisms_in(results) for section in spec.analysis().sections]
     places = {section.id: place for place, section in enumerate(SECTIONS)}
     return sorted([*SECTIONS, *own], key=lambda one: places.get(one.after, 0) if one in own else places[one.id])
