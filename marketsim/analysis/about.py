@@ -49,6 +49,8 @@ def tiers_with(results: RunAnalysis, *policies: str) -> list[str]:
     """The tiers that played with one of these kinds of policy. A router's members count as having played."""
     played = results.tiers()
     names = tiers(results) if "router" in played["policy"] or swaps_tiers(results) else played["tier"]
+    if results.manifest.get("fork"):  # a person's label may name two tiers
+        names = [name for name in tiers(results) if name in results.turns["tier"]]
     return [name for name in names if any(kind["policy"] in policies for kind in results.manifest["tiers"][name])]
 
 
@@ -148,7 +150,8 @@ def title(results: RunAnalysis) -> str:
     markets, replicates = results.markets.height, results.markets["replicate"].n_unique()
     size = f"{count(markets, 'market')} in {count(replicates, 'replicate')}"
     if manifest.get("fork"):
-        size = f"a fork of market {fork(results).parent.market}, with {count(replicates, 'future')}"
+        kind = "swaps of tiers in" if fork(results).swap else "a fork of"
+        size = f"{kind} market {fork(results).parent.market}, {count(replicates, 'future')}"
     stopped = "" if manifest["status"] == "finished" else f" (unfinished: {manifest['replicates']:,} planned)"
     return f"{manifest['experiment']}: {size}{stopped}, seed {manifest['seed']}"
 

@@ -69,6 +69,8 @@ def fork_notices(fork: Fork, futures: int, sampled: bool) -> list[tuple[str, str
             "Each is played with and without the change, on the same fresh draws and replies. Intervals are on the "
             "paired difference. They show what chance does from this point, for these people, and no more."
         )
+        if fork.changes[0].redecided:
+            text += " A reassigned person's turn in progress is decided afresh on both sides, so luck favours neither."
         return [*found, (f"{count(futures, 'future')} of one market.", text)]
     if sampled:
         text = "Once a prompt differs, so does the model's luck, and one fork cannot tell that from the change."

@@ -74,7 +74,8 @@ def _changes(study: Study, market: Market) -> list[Change]:
 
 def _labelled(cast: Cast, changes: Sequence[Change]) -> Cast:
     """The cast, with each person's tier as the tables give it."""
-    return cast._replace(tiers={**cast.tiers, **{name: tier_label(own) for name, own in tiers_after(changes).items()}})
+    labels = {name: tier_label(own) for name, own in tiers_after(changes).items()}
+    return cast._replace(tiers={**cast.tiers, **labels}, pinned=cast.pinned.union(labels))
 
 
 def _without_traits(person: Person) -> Person:
@@ -114,7 +115,7 @@ async def play_out(study: Study, market: Market, setup: Setup) -> Observer:
     from marketsim.engine.world import World
 
     changes, fork = _changes(study, market), study.fork
-    await (ForkedWorld(*setup, changes) if changes else World(*setup)).play()
+    await (ForkedWorld(*setup, changes) if any(one.at.turn for one in changes) else World(*setup)).play()
     if fork and changes == fork.earlier and digest_of(setup.observer.rows["events"]) != fork.parent.digest:
         raise InputError(
             f"market {fork.parent.market} of {fork.parent.folder} no longer plays as it did. Use the version of "

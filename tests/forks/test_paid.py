@@ -1,0 +1,145 @@
+"""What a fork pays for."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+
+import polars as pl
+import pytest
+from forking import FORMAT_1, files, last, rows
+from loopback import Loopback, novel
+from polars.testing import assert_frame_equal
+
+import marketsim
+
+
+@pytest.fixture
+def parent(paid):
+    paid.write(size=5, rounds=5)
+    assert paid.run()[0] == 0
+    paid.server.calls.clear()
+    return paid.load()
+
+
+def fork(paid, turn, *arguments, out="fork"):
+    return paid.cli("fork", "run", "--market", 1, "--turn", turn, "--out", out, "--no-report", *arguments)
+
+
+def begun(results):
+    return results.manifest["fork"]["changes"][0]["at"]["begun"]
+
+
+def test_vetoing_a_late_acceptance_pays_for_no_call_before_it(paid, parent):
+    accepted, before = (
+        parent.events.filter(kind="accepted").filter(pl.col("round") < 5).row(-1, named=True),
+        files("run"),
+    )
+    assert accepted["round"] > 2
+    code, said = fork(paid, accepted["turn"], "--actions", "[]", "--max-cost", 5)
+    assert code == 0
+    assert said.count("Estimate: about") == 1
+    calls = paid.load("fork").calls
+    new = calls.filter(~pl.col("reused"))
+    assert 0 < new.height == len(paid.server.calls) < parent.calls.height / 2
+    assert set(new["market"]) == {2}
+    assert new["turn"].min() > begun(paid.load("fork")) >= accepted["turn"]
+    assert calls["spent_usd"].sum() == pytest.approx(paid.billed())
+    assert files("run") == before
+
+
+def test_a_paid_fork_gives_its_estimate_and_needs_a_cap_before_anything_is_written(paid, parent):
+    code, said = fork(paid, 1, "--actions", "[]")
+    assert (code, "Estimate: about" in said, "give --max-cost" in said) == (2, True, True)
+    assert fork(paid, 1, "--actions", "[]", "--max-cost", 0.001)[0] == 2
+    assert not paid.server.calls
+    assert not (paid.folder / "fork").exists()
+
+
+def test_a_fork_stopped_at_its_cap_resumes_and_replays_without_its_parent(paid, parent):
+    code, said = fork(paid, 1, "--actions", "[]", "--replicates", 3, "--max-cost", 0.06)
+    assert code == 3, said
+    assert 0 < paid.billed() <= 0.06
+    assert paid.cli("report", "fork")[0] == 0
+    shutil.rmtree("run")
+    assert paid.cli("run", "fork", "--max-cost", 5, "--no-report")[0] == 0
+    done, calls = paid.load("fork"), len(paid.server.calls)
+    assert calls == (~done.calls["reused"]).sum()
+    assert paid.cli("replay", "fork", "--out", "again", "--no-report")[0] == 0
+    assert len(paid.server.calls) == calls
+    assert_frame_equal(paid.load("again").events, done.events)
+
+
+def test_futures_share_replies_within_a_pair_and_never_between_replicates(paid, parent):
+    turn = last(parent, 1, "offered", round=2)["turn"]
+    assert fork(paid, turn, "--actions", "[]", "--replicates", 3, "--max-cost", 5)[0] == 0
+    done = paid.load("fork")
+    future = done.turns.filter(pl.col("turn") > begun(done)).join(done.markets, on="market")
+    uses = future.group_by("reasoning").agg(pl.col("replicate").n_unique(), pl.len())  # each reply has its own mark
+    assert (uses["replicate"].max(), uses["len"].max()) == (1, 2)
+    assert not set(uses["reasoning"]) & set(parent.turns["reasoning"])
+    assert uses.height == len(paid.server.calls)
+
+    paid.server.calls.clear()
+    assert (
+        fork(paid, turn, "--actions", "[]", "--replicates", 4, "--max-cost", 5, "--reuse", "fork", out="more")[0] == 0
+    )
+    more = paid.load("more")
+    assert_frame_equal(more.events.filter(pl.col("market") <= 6), done.events)
+    assert len(paid.server.calls) == more.calls.filter(pl.col("market") > 6, ~pl.col("reused")).height > 0
+
+
+def test_a_reassigned_turn_is_asked_afresh_on_both_sides_so_that_luck_is_no_effect(paid, parent, tmp_path):
+    other, accepted = paid.server.tier_file(tmp_path, model="other"), last(parent, 1, "accepted")
+    assign = f"{accepted['agent']}={other}"
+    assert fork(paid, accepted["turn"], "--assign", assign, "--replicates", 2, "--max-cost", 5)[0] == 0
+    turns = paid.load("fork").turns.filter(turn=accepted["turn"])
+    assert turns["tier"].to_list() == ["model", "other"] * 2
+    assert len({*turns["reasoning"], *parent.turns.filter(turn=accepted["turn"])["reasoning"]}) == 5
+
+
+def test_a_fork_of_a_fork_pays_for_neither_past(paid, parent):
+    assert fork(paid, 3, "--actions", "[]", "--replicates", 2, "--max-cost", 5)[0] == 0
+    first = paid.load("fork")
+    paid.server.calls.clear()
+    same = first.fork(4, 14, out="same", report=False)
+    assert not paid.server.calls
+    assert_frame_equal(rows(same, "events", 2), rows(first, "events", 4))
+    second = first.fork(4, 14, actions=[], replicates=2, out="second", max_cost=5, report=False)
+    assert second.calls.filter(~pl.col("reused"))["turn"].min() > begun(second)
+    assert second.turns.filter(market=2, tier="(replaced)")["turn"].to_list() == [3, 14]
+    assert not set(second.turns.filter(pl.col("turn") > begun(second))["reasoning"]) & set(first.turns["reasoning"])
+
+
+def test_a_missing_reply_is_an_error_and_is_not_paid_for(paid, parent):
+    with closing(sqlite3.connect("run/journal.sqlite")) as db, db:
+        db.execute("DELETE FROM sends WHERE turn = 2")
+    code, said = fork(paid, 12, "--actions", "[]", "--max-cost", 5)
+    assert (code, "does not pay for its past" in said, paid.server.calls) == (2, True, [])
+
+
+def test_a_fork_can_follow_a_server_that_has_moved(paid, parent):
+    with Loopback(reply=novel()) as moved:
+        address = f"tiers.model.base_url={moved.tier()['base_url']}"
+        assert fork(paid, 12, "--actions", "[]", "--set", address, "--max-cost", 5)[0] == 0
+    assert not paid.server.calls
+    assert 0 < len(moved.calls) == (~paid.load("fork").calls["reused"]).sum() < 12
+
+
+def test_a_scripted_person_can_be_handed_to_a_model(paid, small_run, tmp_path):
+    parent = small_run(overrides={"population.size": 6, "market.rounds": 4})
+    turn, person = parent.turns.filter(market=2, round=3).select("turn", "agent").row(0)
+    done = parent.fork(2, turn, assign={person: paid.server.tier_file(tmp_path)}, out="fork", report=False)
+    assert done.calls.select("market", "agent").unique().rows() == [(2, person)]
+    assert done.calls["turn"].min() == turn
+    assert done.agents.filter(market=2, agent=person)["policy"].item() == "scripted then model"
+
+
+def test_a_released_paid_run_forks_with_its_own_prompts(server, tmp_path, monkeypatch):
+    for name, value in server.environment.items():
+        monkeypatch.setenv(name, value)
+    parent = marketsim.load(FORMAT_1 / "stopped")
+    done = parent.fork(2, 5, actions=[], out=tmp_path / "fork", max_cost=5, report=False)
+    assert 0 < len(server.answered) == (~done.calls["reused"]).sum() <= 8
+    assert all(next(iter(call.schema["properties"])) == "reasoning" for call in server.answered)
+    with pytest.raises(marketsim.InputError, match="has not finished market 5. Resume it first. Choices: 1 to 4"):
+        parent.fork(5, 1, out=tmp_path / "other")
