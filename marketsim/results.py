@@ -154,7 +154,8 @@ class Results(RunAnalysis):
         return self._once(name, lambda: compute(self))
 
     def _once(self, key: Hashable, compute: Callable[[], pl.DataFrame]) -> pl.DataFrame:
-        if (fork := self.manifest.get("fork")) and (key[0] if isinstance(key, tuple) else key) in _NOT_OF_A_FORK:
+        name = str(key[0] if isinstance(key, tuple) else key).partition(" ")[0]
+        if (fork := self.manifest.get("fork")) and name in _NOT_OF_A_FORK:
             refusal = not_of_a_fork("an experiment's estimates", fork["parent"]["folder"])
             raise InputError(f"{refusal} The fork's own results are {listed(self._fork_frames)}.")
         return super()._once(key, compute)

@@ -7,10 +7,10 @@ from typing import Any
 
 from marketsim.core.actions import Action, ActionSchema
 from marketsim.core.errors import InputError, suggest
+from marketsim.core.text import listed
 from marketsim.forks.parent import ParentMarket, Pause, Request
 from marketsim.llm.reading import UnreadableError
-from marketsim.policies.replies import _key as reply_key
-from marketsim.policies.replies import read_reply
+from marketsim.policies.replies import read_reply, reply_key
 from marketsim.spec.fork import Change
 from marketsim.spec.layers import validated, wrap
 from marketsim.spec.market import MarketSettings, swaps_in
@@ -53,16 +53,16 @@ def fork_request(
 
 def _is_operational(key: str) -> bool:
     section, _, setting, *_ = [*key.split("."), "", ""]
-    return key == "population.encoding" or (section == "tiers" and setting in ModelTier.OPERATIONAL)
+    return key == "population.encoding" or (section == "tiers" and setting in (*ModelTier.OPERATIONAL, "base_url"))
 
 
 def _new_tiers(parent: ParentMarket, assign: Mapping[str, str]) -> dict[str, str]:
     tiers = {parent.person("--assign", name): parent.tier("--assign", tier) for name, tier in assign.items()}
-    for name, tier in list(tiers.items()):
-        if tier == parent.tiers[name][-1] and tier not in dict(swaps_in(parent.scenario.market)):
-            parent.notes.append(f"{name} already has {tier}, so that changes nothing.")
-            del tiers[name]
-    return tiers
+    shocked = dict(swaps_in(parent.scenario.market))  # whoever was given one of these may have another by now
+    new = {name: tier for name, tier in tiers.items() if tier != parent.tiers[name][-1] or tier in shocked}
+    if tiers and not new:
+        parent.notes.append(f"{listed(tiers)} already had that tier, so it changes nothing.")
+    return new
 
 
 def _tiers_so_far(parent: ParentMarket, pause: Pause, name: str) -> list[str]:
@@ -136,11 +136,12 @@ def _new_terms(parent: ParentMarket, pause: Pause, overrides: Mapping[str, Any])
     changed, idle = {}, after.idle()
     for key in values:
         if getattr(after, key) == getattr(before, key):
-            parent.notes.append(f"market.{key} already has that value, so that changes nothing.")
-        elif key in idle and key in before.idle():
+            continue
+        if key in idle and key in before.idle():
             raise InputError(f"--set: market.{key} would have no effect: {idle[key]}.")
-        else:
-            changed[key] = after.model_dump(mode="json")[key]
+        changed[key] = after.model_dump(mode="json")[key]
+    if not changed:
+        parent.notes.append("The market already has those terms, so they change nothing.")
     return changed
 
 

@@ -26,6 +26,8 @@ from marketsim.runner.play import play_out, set_up
 from marketsim.runner.request import frozen_study
 from marketsim.runner.reuse import Reusable
 from marketsim.spec.fork import WITH, WITHOUT, Change, Fork, Moment, Origin, Parent, tiers_after
+from marketsim.spec.layers import validated, wrap
+from marketsim.spec.model_tier import ModelTier
 from marketsim.spec.study import NAME, Study
 from marketsim.spec.tiers import RouterTier, Tier, load_tier, with_members
 from marketsim.store.folder import RunFolder
@@ -56,12 +58,15 @@ class ParentMarket:
     """One saved market of a run. The folder is only read."""
 
     def __init__(self, path: str | os.PathLike[str], market: int, operational: Mapping[str, Any] | None = None) -> None:
-        """`operational` are settings that are no part of the run's identity, such as a model's address."""
+        """`operational` are settings that say how a model is now reached, and change no request."""
         self.folder = RunFolder(path)
         self.manifest = self.folder.manifest()
         self._refuse_unsaved(market)
         self._refuse_own_code()
-        self.study = frozen_study(path, operational)
+        addresses = {key: value for key, value in (operational or {}).items() if key.endswith(".base_url")}
+        others = {key: value for key, value in (operational or {}).items() if key not in addresses}
+        self.study = frozen_study(path, others)
+        self._fingerprint, self.study = self.study.fingerprint(), _moved(self.study, addresses)
         self.market = markets_of(self.study)[market - 1]
         self.scenario = self.study.scenarios[self.market.scenario]
         self.earlier = self.study.fork.history(self.market.id) if self.study.fork else []
@@ -167,7 +172,7 @@ class ParentMarket:
         fork = Fork(
             parent=Parent(
                 folder=valid_text(path.name),
-                fingerprint=self.study.fingerprint(),
+                fingerprint=self._fingerprint,
                 market=self.market.id,
                 digest=self._digest,
                 gaps=kind.pop("gaps", []),
@@ -203,6 +208,19 @@ class ParentMarket:
         if target.resolve().is_relative_to(path):
             raise InputError(f"--out: {target} is within the run that is forked, which is never written to.")
         return Request(study, target, self.replies, self.notes)
+
+
+def _moved(study: Study, addresses: Mapping[str, Any]) -> Study:
+    """The study, with some of its models at new addresses."""
+    choices = [f"tiers.{name}.base_url" for name, _ in study.model_tiers()]
+    if wrong := [key for key in addresses if key not in choices]:
+        raise InputError(f"--set: {wrong[0]}: the run has no such model tier. {suggest(wrong[0], choices)}")
+
+    def moved(name: str, tier: ModelTier) -> ModelTier:
+        settings = tier.model_dump(exclude_none=True) | {"base_url": addresses[f"tiers.{name}.base_url"]}
+        return validated(ModelTier, wrap(settings, "--set"), f"tiers.{name}")
+
+    return study.with_models(lambda name, tier: moved(name, tier) if f"tiers.{name}.base_url" in addresses else tier)
 
 
 class _Watcher:

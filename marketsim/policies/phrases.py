@@ -46,6 +46,10 @@ class Voice:
         self._phrases = _PHRASES[voice]
         self._next = int(draws.uniform("phrases") * 6)
 
+    def take_over(self, other: "Voice") -> None:
+        """Go on from the other's last phrase."""
+        self._next = other._next
+
     def say(self, occasion: str, price_cents: int = 0, title: str = "") -> str:
         """A line for the occasion. It takes its phrases in rotation."""
         self._next += 1

@@ -18,7 +18,7 @@ _MOST_QUANTITY = 10**12
 _AMOUNT = re.compile(r"price|amount|cents|dollars|usd")
 
 
-def _key(field: str) -> str:
+def reply_key(field: str) -> str:
     """What a reply calls a field of `Action`: models state prices in dollars."""
     return {"price_cents": "price", "for_want": "for"}.get(field, field)
 
@@ -45,7 +45,7 @@ def reply_schema(schema: ActionSchema, rules: int = RULES) -> str:
     for kind, shape in schema.types.items():
         kinds.setdefault(shape, []).append(kind)
     forms = [
-        record(type={"type": "string", "enum": names}, **{_key(f): _property(f, shape) for f in _fields(shape)})
+        record(type={"type": "string", "enum": names}, **{reply_key(f): _property(f, shape) for f in _fields(shape)})
         for shape, names in kinds.items()
     ]
     actions = {"type": "array", "items": {"anyOf": forms} if len(forms) > 1 else forms[0], "maxItems": schema.most}
@@ -62,7 +62,7 @@ def reply_text(actions: Iterable[Action]) -> str:
         if "price_cents" in fields:
             cents = fields["price_cents"]
             fields["price_cents"] = cents / 100 if cents % 100 else cents // 100
-        stated.append({_key(field): value for field, value in fields.items()})
+        stated.append({reply_key(field): value for field, value in fields.items()})
     return json.dumps({"actions": stated}, ensure_ascii=False)
 
 
@@ -88,11 +88,11 @@ def _action(stated: object, schema: ActionSchema) -> Action:
     shape = schema.types[kind]
     values: dict[str, Any] = {}
     for field in _fields(shape):
-        value = stated.get(_key(field))
+        value = stated.get(reply_key(field))
         if value is not None and not (isinstance(value, str) and not value.strip()):
             values[field] = _value(field, value, shape)
         elif field in shape.needs or (field == "price_cents" and _names_an_amount(stated)):
-            raise UnreadableError(f'({kind}) needs "{_key(field)}"')
+            raise UnreadableError(f'({kind}) needs "{reply_key(field)}"')
     return Action(kind, **values)
 
 

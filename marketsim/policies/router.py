@@ -15,8 +15,25 @@ class Router:
         self._tier = tier
         self._members = members
 
+    def _chosen(self, view: View) -> str:
+        return self._tier.strong if view.stake_cents > cents(self._tier.threshold) else self._tier.weak
+
+    def observe(self, view: View) -> None:
+        """Count a turn that a fork decides. A script whose turn it was goes through it, as it would alone."""
+        for name, member in self._members.items():
+            if hasattr(member, "observe"):
+                member.observe(view)
+            elif name == self._chosen(view):
+                member.decide(view)
+
+    def remember(self, view: View, decision: Decision) -> None:
+        """Tell the members what was done on that turn."""
+        for member in self._members.values():
+            if hasattr(member, "remember"):
+                member.remember(view, decision)
+
     def decide(self, view: View) -> Decision | Awaitable[Decision]:
-        name = self._tier.strong if view.stake_cents > cents(self._tier.threshold) else self._tier.weak
+        name = self._chosen(view)
         others = [member for other, member in self._members.items() if other != name]
         for member in others:
             if hasattr(member, "observe"):

@@ -3,10 +3,9 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
-from marketsim.core.actions import Decision
 from marketsim.core.errors import InputError
 from marketsim.core.event_loop import run_to_end
 from marketsim.core.policy import Policy, Seat, View
@@ -14,13 +13,14 @@ from marketsim.core.text import count
 from marketsim.llm.calls import CallKey, Reply, Request, SeatKey
 from marketsim.llm.journal import REPLY_COLUMNS, SEAT_COLUMNS, reading, reply_of
 from marketsim.llm.prices import usd
+from marketsim.llm.prompts import Prompts
 from marketsim.llm.reading import Asker
 from marketsim.people.markets import Market, markets_of
 from marketsim.policies.model import ModelPolicy
 from marketsim.runner.estimate import TierEstimate
 from marketsim.runner.models import prompt_sets
 from marketsim.runner.play import play
-from marketsim.runner.rehearsal import StandIn, Tally, TierKey
+from marketsim.runner.rehearsal import NotRecordedError, RecordedOrStandIn, StandIn, Tally, TierKey
 from marketsim.runner.reuse import Reusable, seat_at
 from marketsim.spec.market import TimedSettings
 from marketsim.spec.model_tier import ModelTier
@@ -86,20 +86,20 @@ class ForkAsker:
         return await self._gateway.ask(key, *question, seat=seat._replace(market=place), recorded=recorded, **more)
 
 
-class _NewRequestError(Exception):
-    """A request that would have to be paid for."""
-
-
 class ForkRehearsal:
     """Plays markets on recorded replies, as a gateway would. Stand-ins take the turns that those do not answer."""
 
     def __init__(self, study: Study, replies: Iterable[Reusable]) -> None:
-        self._study, self._prompts = study, prompt_sets(study)
+        self._study = study
         self._replies = {reply.seat: reply.record for reply in replies}
         self._asked: set[tuple[Any, ...]] = set()
         self._askers: set[tuple[int, str]] = set()  # the markets and agents that have needed a call
         self.tallies: dict[TierKey, Tally] = defaultdict(Tally)  # of the new calls in one replicate
         self.replicates = 0  # that may need calls
+
+    @cached_property
+    def _prompts(self) -> dict[str, Prompts]:
+        return prompt_sets(self._study)
 
     def count_new_calls(self) -> None:
         """Play replicates until one needs a call. If none does, the fork is certain to need none."""
@@ -121,7 +121,8 @@ class ForkRehearsal:
         """The policy of a model tier in that market."""
         asker, prompts = ForkAsker(self, self._study, market), self._prompts[scenario.prompts]
         model = ModelPolicy(seat, name, tier, prompts, asker, seat_at(self._study, market, 0), self._study.rules)
-        return _Rehearsed(model, StandIn(self._study, seat), partial(self._count_worst_case, scenario, (name, tier)))
+        missed = partial(self._count_worst_case, market.id, scenario, (name, tier))
+        return RecordedOrStandIn(model, StandIn(self._study, seat), missed)
 
     async def ask(
         self, key: CallKey, tier: ModelTier, *question: Any, name: str, seat: SeatKey, recorded: bool, **_: Any
@@ -135,42 +136,20 @@ class ForkRehearsal:
             raise InputError(
                 f"no recorded reply fits {key.agent}'s turn {key.turn}, so the parent's market cannot be played again, "
                 "and a fork does not pay for its past. The parent's journal.sqlite must be whole, and its prompts and "
-                "inputs unchanged. To go on with a fork at a new address, repeat the command that began it with --set."
+                "inputs unchanged."
             )
         if where not in self._asked:
             self._asked.add(where)
             prefix, tally = len((request.system + (request.schema or "")).encode()), self.tallies[name, tier]
             tally.calls += 1
             tally.sizes.append((prefix, request.size() - prefix))
-        raise _NewRequestError(key)
+        raise NotRecordedError
 
-    def _count_worst_case(self, scenario: Scenario, tier: TierKey, key: CallKey, view: View) -> None:
+    def _count_worst_case(self, market: int, scenario: Scenario, tier: TierKey, view: View) -> None:
         """At worst, an agent that has needed one call needs one at every look that is left."""
-        if (key.market, key.agent) not in self._askers:
-            self._askers.add((key.market, key.agent))
+        if (market, view.person.name) not in self._askers:
+            self._askers.add((market, view.person.name))
             settings, tally = scenario.market, self.tallies[tier]
             looks = settings.looks_per_round if isinstance(settings, TimedSettings) and settings.continuous else 1
             tally.most_calls += looks * max(view.terms.rounds - view.round + 1, 1)
             tally.fewest_calls = min(tally.fewest_calls + 1, tally.calls)
-
-
-class _Rehearsed:
-    """A model policy for as long as its replies are recorded, and a stand-in on other turns."""
-
-    def __init__(self, model: ModelPolicy, stand_in: StandIn, on_new_request: Any) -> None:
-        self._model, self._stand_in, self._on_new_request = model, stand_in, on_new_request
-
-    def __getattr__(self, name: str) -> Any:
-        method = getattr(self._model, name)
-        return (lambda old: method(getattr(old, "_model", old))) if name == "take_over" else method
-
-    async def decide(self, view: View, /) -> Decision:
-        try:
-            return await self._model.decide(view)
-        except _NewRequestError as request:
-            self._on_new_request(request.args[0], view)
-        given = self._stand_in.decide(view)
-        decision = given if isinstance(given, Decision) else await given
-        if remember := getattr(self._model, "remember", None):
-            remember(view, decision)
-        return decision

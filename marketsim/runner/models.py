@@ -1,5 +1,7 @@
 """Which language models a study calls, and with which prompts."""
 
+from functools import lru_cache
+
 from marketsim.llm.prompts import Prompts
 from marketsim.people.markets import tiers_played
 from marketsim.spec.model_tier import ModelTier
@@ -24,12 +26,15 @@ def scenarios_with_models(study: Study) -> set[int]:
 
 def prompt_sets(study: Study) -> dict[str, Prompts]:
     """The compiled templates, by a scenario's `prompts`. Raises InputError if one is malformed."""
-    sets: dict[str, Prompts] = {}
-    for scenario in study.scenarios:
-        if scenario.prompts not in sets:
-            sets[scenario.prompts] = Prompts(study.prompts(scenario))
-            sets[scenario.prompts].check()
-    return sets
+    sets = {scenario.prompts: scenario for scenario in study.scenarios}
+    return {folder: _compiled(tuple(study.prompts(scenario).items())) for folder, scenario in sets.items()}
+
+
+@lru_cache(maxsize=8)
+def _compiled(templates: tuple[tuple[str, str], ...]) -> Prompts:
+    prompts = Prompts(dict(templates))
+    prompts.check()
+    return prompts
 
 
 def prompt_warnings(study: Study) -> list[str]:

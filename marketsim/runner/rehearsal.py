@@ -3,7 +3,7 @@
 import math
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Awaitable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -170,7 +170,7 @@ def _count(observer: Observer, settings: MarketSettings, cast: Sequence[PromptMe
             player.tally.most_calls += weight * most * (1 if swaps_in(settings) else share)
 
 
-class _NotRecordedError(Exception):
+class NotRecordedError(Exception):
     """A request that would have to be paid for."""
 
 
@@ -190,7 +190,7 @@ class ReuseRehearsal:
 
         def policy(market: Market, scenario: Scenario, name: str, tier: ModelTier, seat: Seat) -> Policy:
             model = ModelPolicy(seat, name, tier, prompts[scenario.prompts], self, seat_of(study, market), study.rules)
-            return _RecordedOrStandIn(model, StandIn(study, seat))
+            return RecordedOrStandIn(model, StandIn(study, seat))
 
         async def play_all() -> None:
             for market in markets_of(study):
@@ -205,23 +205,28 @@ class ReuseRehearsal:
         where = (digest, seat.market, key.agent, seat.own_turn, key.attempt, tier.base_url or "")
         if where not in self._replies:
             self.new[name, tier].add(where)
-            raise _NotRecordedError
+            raise NotRecordedError
         self.reused[self._replies[where].folder] += 1
         return reply_of(self._replies[where].record[2:])
 
 
-class _RecordedOrStandIn:
-    def __init__(self, model: ModelPolicy, stand_in: StandIn) -> None:
-        self._model, self._stand_in = model, stand_in
+class RecordedOrStandIn:
+    """A model policy on the turns whose replies are recorded, and a stand-in on the others, which are `missed`."""
+
+    def __init__(
+        self, model: ModelPolicy, stand_in: StandIn, missed: Callable[[View], None] = lambda view: None
+    ) -> None:
+        self._model, self._stand_in, self._missed = model, stand_in, missed
         self.observe, self.remember = model.observe, model.remember
 
     def take_over(self, policy: object) -> None:
-        self._model.take_over(policy._model if isinstance(policy, _RecordedOrStandIn) else policy)
+        self._model.take_over(policy._model if isinstance(policy, RecordedOrStandIn) else policy)
 
     async def decide(self, view: View, /) -> Decision:
         try:
             return await self._model.decide(view)
-        except _NotRecordedError:
+        except NotRecordedError:
+            self._missed(view)
             decision = self._stand_in.decide(view)
             decision = decision if isinstance(decision, Decision) else await decision
             self._model.remember(view, decision)

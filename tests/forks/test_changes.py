@@ -66,7 +66,7 @@ def test_a_veto_shows_as_the_first_difference_a_lost_deal_and_each_sides_surplus
 
 
 def test_the_deals_that_changed_account_for_the_difference(parent, fork):
-    done = fork(0, overrides={"market.fee": 0.1})
+    done = fork(0, overrides={"market.fee": 0.2}, assign=dict.fromkeys(parent.agents["agent"], "flagship"))
     deals = [
         {
             (*row[:3],): row[3]
@@ -137,8 +137,12 @@ def test_nor_is_it_in_a_negotiation(haggled, fork, payer):
 
 
 def test_a_guardrail_stops_the_very_act_at_which_it_comes_in(small_run, fork):
-    parent = small_run(tiers={"small": "careless"})
-    bad = parent.drift().filter(col("kind").is_in(["unwanted", "already_owned"]), market=2).row(0, named=True)
+    parent = small_run(overrides={"tiers.small.mixup": 1.0, "tiers.small.curiosity": 1.0})
+    bad = (
+        parent.drift()
+        .filter(col("kind").is_in(["unwanted", "already_owned", "wrong_brand", "wrong_condition"]), market=2)
+        .row(0, named=True)
+    )
     turn = parent.events.filter(market=2, seq=bad["seq"])["turn"].item()
     done = fork(turn, parent, overrides={"market.guardrails": ["intent"]})
     assert rows(done, "events", 2).filter(turn=turn, kind="refused").height
@@ -188,7 +192,12 @@ def test_a_fork_stands_alone_and_shows_no_effect_of_a_tier(parent, paid):
     assert not (paid.folder / "fork" / "settlement").exists()
     assert paid.cli("replay", "fork", "--out", "again", "--no-report")[0] == 0
     assert_frame_equal(paid.load("again").events, paid.load("fork").events)
-    for arguments in (("compare", "fork", "gone"), ("fit", "fork"), ("plan", "fork"), ("estimate", "fork")):
+    for arguments in (
+        ("compare", "fork", "gone"),
+        ("fit", "fork", "--out", "twins"),
+        ("plan", "fork"),
+        ("estimate", "fork"),
+    ):
         code, said = paid.cli(*arguments)
         assert (code, "a fork cannot be used for" in said) == (2, True), said
     with pytest.raises(InputError, match="The fork's own results are"):

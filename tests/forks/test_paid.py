@@ -70,8 +70,9 @@ def test_a_fork_stopped_at_its_cap_resumes_and_replays_without_its_parent(paid, 
 
 
 def test_futures_share_replies_within_a_pair_and_never_between_replicates(paid, parent):
-    turn = last(parent, 1, "offered", round=2)["turn"]
-    assert fork(paid, turn, "--actions", "[]", "--replicates", 3, "--max-cost", 5)[0] == 0
+    turn = parent.turns.join(parent.events, on="turn", how="anti")["turn"][0]  # a pass, so a browse is all that differs
+    change = ("--actions", '[{"type": "browse", "query": "lamp"}]', "--max-cost", 5)
+    assert fork(paid, turn, *change, "--replicates", 3)[0] == 0
     done = paid.load("fork")
     future = done.turns.filter(pl.col("turn") > begun(done)).join(done.markets, on="market")
     uses = future.group_by("reasoning").agg(pl.col("replicate").n_unique(), pl.len())  # each reply has its own mark
@@ -80,9 +81,7 @@ def test_futures_share_replies_within_a_pair_and_never_between_replicates(paid, 
     assert uses.height == len(paid.server.calls)
 
     paid.server.calls.clear()
-    assert (
-        fork(paid, turn, "--actions", "[]", "--replicates", 4, "--max-cost", 5, "--reuse", "fork", out="more")[0] == 0
-    )
+    assert fork(paid, turn, *change, "--replicates", 4, "--reuse", "fork", out="more")[0] == 0
     more = paid.load("more")
     assert_frame_equal(more.events.filter(pl.col("market") <= 6), done.events)
     assert len(paid.server.calls) == more.calls.filter(pl.col("market") > 6, ~pl.col("reused")).height > 0
@@ -141,5 +140,5 @@ def test_a_released_paid_run_forks_with_its_own_prompts(server, tmp_path, monkey
     done = parent.fork(2, 5, actions=[], out=tmp_path / "fork", max_cost=5, report=False)
     assert 0 < len(server.answered) == (~done.calls["reused"]).sum() <= 8
     assert all(next(iter(call.schema["properties"])) == "reasoning" for call in server.answered)
-    with pytest.raises(marketsim.InputError, match="has not finished market 5. Resume it first. Choices: 1 to 4"):
+    with pytest.raises(marketsim.InputError, match=r"has not finished market 5\. Resume it first\. Choices: 1 to 4"):
         parent.fork(5, 1, out=tmp_path / "other")

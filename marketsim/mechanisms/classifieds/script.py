@@ -17,13 +17,14 @@ class Script:
     """One agent's selling and buying."""
 
     def __init__(self, tier: ScriptedTier, seat: Seat) -> None:
-        voice = Voice(seat.style.voice, seat.draws)
+        self._voice = voice = Voice(seat.style.voice, seat.draws)
         self._seller = Seller(tier, seat, voice)
         self._buyer = Buyer(tier, seat, voice)
 
     def take_over(self, policy: object) -> None:
         """Keep what the script before it remembered, or any swap of tiers would also be a fresh start."""
         if isinstance(policy, Script):
+            self._voice.take_over(policy._voice)
             self._seller.take_over(policy._seller)
             self._buyer.take_over(policy._buyer)
 

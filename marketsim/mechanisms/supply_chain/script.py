@@ -18,6 +18,11 @@ class Script:
         self._bargainer = bargainer(tier, tier.seller if seat.person.items else tier.buyer, seat)
         self._voice = Voice(seat.style.voice, seat.draws)
 
+    def take_over(self, policy: object) -> None:
+        """Talk on as the script before it would have."""
+        if isinstance(policy, Script):
+            self._voice.take_over(policy._voice)
+
     def decide(self, view: SupplyView) -> Decision:
         talk, voice = view.talk, self._voice
         if talk.live and not talk.to_answer:  # it does not bid against itself
