@@ -156,7 +156,11 @@ def _why_inapplicable(sample: Sample, effect: str, other: str | None) -> str | N
     if sample.sales.is_empty():
         return "No deal was made."
     side = side_of(effect)
-    return f"None of these people made a deal as {side}." if side and sample.made_as(side).is_empty() else None
+    if side and (deals := sample.made_as(side)).is_empty():
+        return f"None of these people made a deal as {side}."
+    if side and effect not in STYLE_EFFECTS and deals[f"{side}_tier"].n_unique() < 2:
+        return f"Every {side} had the same tier."
+    return None
 
 
 def _combined(model: Model, sample: Sample) -> dict[str, Any]:

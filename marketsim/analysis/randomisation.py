@@ -28,7 +28,7 @@ class Basis(NamedTuple):
 
 
 RANDOM = Basis(drawn_only=False, by_group=False, causal=True)
-DRAWN_ONLY = "It rests only on the people whose tiers were drawn at random, and leaves out those who were pinned."
+DRAWN_ONLY = "Only people whose tiers were drawn at random count, and not those who were pinned."
 NOT_RANDOM = "Tiers were not assigned at random, so the difference is not causal: it may reflect who had each tier."
 _ACROSS_GROUPS = "No group had both tiers, so the difference is not causal: it compares groups as well as tiers."
 

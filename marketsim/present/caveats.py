@@ -5,7 +5,6 @@ from marketsim.analysis.randomisation import DRAWN_ONLY
 from marketsim.analysis.run import RunAnalysis
 
 NOT_CAUSAL = "Not causal: tiers were not assigned at random."
-OF_THE_DRAWN = "Only people whose tiers were drawn at random count."
 
 
 def on_gaps(results: RunAnalysis) -> str:
@@ -19,7 +18,7 @@ def on_gaps(results: RunAnalysis) -> str:
         where = f"in arm {', '.join(chosen['arm'].unique(maintain_order=True))}" if whole_arms else "in some markets"
         return f"Not causal {where}, where tiers were not assigned at random."
     if DRAWN_ONLY in bases["note"]:
-        return OF_THE_DRAWN
+        return DRAWN_ONLY
     return "Tiers are compared within groups." if bases["by_group"].any() else ""
 
 

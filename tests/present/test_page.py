@@ -202,3 +202,26 @@ def test_the_command_writes_the_report_and_refuses_what_is_no_run(mix, monkeypat
         assert stop.value.code == code
     assert "Provenance" in (folder / "report.html").read_text(encoding="utf-8")
     assert "is not a run folder" in capsys.readouterr().err
+
+
+GROUPS = {"shops": {"size": 2, "items": 20, "wants": 0}, "consumers": {"size": 8, "items": 0}}
+
+
+def test_tiers_that_were_not_drawn_are_not_shown_as_causal(run, page):
+    arms = {"A": {"assign": {"groups": {"shops": "small", "consumers": "flagship"}}}}
+    found = page(run(population={"groups": GROUPS}, arms=arms, primary="tier_gap"))
+    assert "Tiers were not assigned at random." in found.sections["header"]
+    assert all("not causal" in text for text in found.findings if text.startswith(("Primary", "People")))
+    assert "shops small* 2" in found.sections["welfare"]
+    assert "Surplus by group" in found.sections["groups"]
+    assert found.results.summary().filter(measure="tier_gap")["causal"].to_list() == [False]
+    for ax in found.results.plot.effects(), found.results.plot.measure("tier_gap"):
+        assert "Not causal" in " ".join(ax.texts[-1].get_text().split())
+
+
+def test_scripted_tiers_do_not_pass_for_a_finding_that_survives(run, page):
+    found = page(run(sweep={"prompts": ["default", "formal"]}, primary="tier_gap"))
+    assert "read no prompts" in found.sections["header"]
+    assert "sweep" not in found.sections
+    assert "could not differ" in found.findings[0]
+    assert "was ahead" not in found.html

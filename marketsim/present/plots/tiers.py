@@ -43,7 +43,7 @@ def effects(
         note += f" * {published.FITTED}."
     rows = results.effects(tiers=tiers).filter(col("unit") == unit, ~col("effect").str.starts_with("style"))
     rows = rows.filter(col("effect").is_in(list(published.EFFECTS))) if project_deal else rows
-    caveat = caveats.OF_THE_DRAWN if rows["note"].str.contains(DRAWN_ONLY, literal=True).any() else ""
+    caveat = DRAWN_ONLY if rows["note"].str.contains(DRAWN_ONLY, literal=True).any() else ""
     if not rows["causal"].all():
         caveat = f"† {caveats.NOT_CAUSAL}"
         rows = rows.with_columns(

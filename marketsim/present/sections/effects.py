@@ -1,5 +1,6 @@
 """One tier against another."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
@@ -55,11 +56,12 @@ def _findings(results: RunAnalysis, effects: Sequence[about.Row]) -> Iterator[Fi
         for topic, subjects in _FINDINGS.items():
             sentences = [
                 difference(row, row["unit"], subject, f"for {row['tier']}", f"for {other}")
+                + (" That is not causal." if row["causal"] is False else "")
                 for name, subject in subjects.items()
                 if (row := rows[name])
             ]
-            notes = dict.fromkeys(rows[name]["note"] for name in subjects if rows[name]["note"])
-            yield Finding(topic, " ".join(sentences), " ".join([*pooled, *notes, forfeits(results)]))
+            notes = dict.fromkeys(one for name in subjects for one in re.split(r"(?<=\.) ", rows[name]["note"] or ""))
+            yield Finding(topic, " ".join(sentences), " ".join(filter(None, [*pooled, *notes, forfeits(results)])))
 
 
 def _effect(row: about.Row) -> list[object]:

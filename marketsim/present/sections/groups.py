@@ -50,9 +50,11 @@ def build(results: RunAnalysis) -> Content | None:
         "forfeits": forfeits(results),
     }
     means = results.surplus(GROUP_KEY).to_dicts()
-    each = [f"{level(row, 'dollars')} in {about.group_name(row[GROUP_KEY])}" for row in means[:_MOST_NAMED]]
+    each = [f"{level(row, 'dollars')} for {about.group_name(row[GROUP_KEY])}" for row in means[:_MOST_NAMED]]
     more = f" The section has all {len(means)} groups." if len(means) > _MOST_NAMED else ""
-    pooled = "Over all arms and sweep points." if about.varied(results) else ""
+    pooled = (
+        "Over all the sweep's points." if results.manifest["swept"] else "Over all arms." * bool(about.varied(results))
+    )
     return Content(context, [Finding("Groups", f"Surplus per person was {listed(each)}.{more}", pooled)])
 
 

@@ -114,7 +114,7 @@ def _average_person(results: RunAnalysis, keys: list[str]) -> Table:
         [
             *(setting(row[key]) for key in keys),
             *(about.group_name(row["_group"] or None) for _ in grouped),
-            row["tier"] + (" (pinned)" if row["_pinned"] else ""),
+            row["tier"] + ("*" if row["_pinned"] else ""),
             f"{row['people']:.0f}",
             f"{row['deals']:.1f}",
             *(from_cents(row[column], whole=False) for column in ("seller", "buyer", "surplus_cents")),
@@ -123,7 +123,7 @@ def _average_person(results: RunAnalysis, keys: list[str]) -> Table:
     ]
     names = [*keys, *grouped, "tier"]
     note = (
-        "A pinned tier was chosen and not drawn, so a comparison with its row is not causal."
+        "* Pinned to the tier and not drawn, so a comparison with this row is not causal."
         if about.pinned(results)
         else ""
     )
