@@ -12,12 +12,15 @@ from marketsim.analysis.run import RunAnalysis
 from marketsim.stats.intervals import across_replicates
 
 # The settings that reach an agent only through its prompts.
-_IN_PROMPTS = re.compile(r"prompts(\..*)?|market\.(channel\w*|conduct)|tiers\..+\.(memory|history)\w*")
+_IN_PROMPTS = re.compile(r"prompts(\..*)?|market\.(channel\w*|conduct)|tiers\..+\.memory\w*")
 _LABELS = ("arm", "point", "swept", "settle")  # of a frozen scenario: they change nothing in its markets
 
 
 def harness_keys(results: RunAnalysis) -> list[str]:
-    """The swept keys that change nothing but prompts. A named sweep is judged by the settings that it changes."""
+    """The swept keys that change nothing but prompts. A named sweep is judged by the settings that it changes.
+
+    A scripted tier keeps no record of a `memory`, so a key that changes nothing at all is one too.
+    """
     swept = results.manifest["swept"]
     if not swept or not about.has_trade(results):
         return []
@@ -28,7 +31,7 @@ def harness_keys(results: RunAnalysis) -> list[str]:
         changed = {
             name for line in lines for name in _differing([settings[cell] for cell in line["arm", "point"].rows()])
         }
-        if cells[key].n_unique() > 1 and all(_IN_PROMPTS.fullmatch(name) for name in changed or [key]):
+        if cells[key].n_unique() > 1 and all(_IN_PROMPTS.fullmatch(name) for name in changed):
             found.append(key)
     return found
 

@@ -154,3 +154,31 @@ def nasty(run, tmp_path_factory):
     return SimpleNamespace(
         page=Page(results, drawn=True), names=names, text=NASTY, script=SCRIPT, math=MATH, tier=ODD_TIER
     )
+
+
+class Swapper:
+    """Ben advertises for a bike. Ana answers with a bundle of two things that she never listed, and he takes it."""
+
+    def __init__(self, seat):
+        pass
+
+    def decide(self, view):
+        together = {"to": "Ben", "together": True}
+        script = {
+            ("Ben", 1): [Action("want", query="Bike", price_cents=4000, for_want="w1")],
+            ("Ana", 2): [
+                Action("offer", "i1", price_cents=4500, message="I can do $48 for both.", **together),
+                Action("offer", "i2", price_cents=300, **together),
+            ],
+            ("Ben", 3): [Action("accept", "i1", for_want="w1"), Action("accept", "i2")],
+        }
+        return Decision(tuple(script.get((view.person.name, view.round), [Action("say", message="Hello.")])))
+
+
+@pytest.fixture(scope="session")
+def bundled(run, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("bundled")
+    rows = ["Ana,0,,sell,Bike,50,30", "Ana,0,,sell,Ping-pong balls,4,1", "Ben,100,5,buy,Bike,,60"]
+    (folder / "people.csv").write_text("\n".join(["person,budget,allowance,kind,item,price,limit", *rows]))
+    settings = {"population": {"people": "people.csv"}, "market": {"rounds": 4}, "arms": {"A": {"settle": True}}}
+    return Page(run({"flagship": Swapper}, folder=folder, replicates=1, **settings))

@@ -151,3 +151,16 @@ def test_a_conversation_shows_the_shock_that_fell_within_it_as_text(visit, tmp_p
     assert f"Shock 3d 12h {notice}" in shown
     assert "Taken down at" in shown
     assert not tab.locator("#conversation img").count()
+
+
+def test_bundles_allowances_and_wanted_ads_are_told_in_words(visit, bundled):
+    tab = visit(bundled.results)
+    shown = {
+        "Bike": ["Offered privately", "Only together with i2", "Bundled with Ping-pong balls", "which it filled"],
+        "Ping-pong": ["Paid from the buyer's allowance"],
+        "Wanted ads": ["posted a wanted ad at $40", "had the want filled"],
+    }
+    for title, phrases in shown.items():
+        tab.locator(".thread", has_text=title).click()
+        text = tab.inner_text("#conversation")
+        assert [phrase for phrase in phrases if phrase not in text] == []

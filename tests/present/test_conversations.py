@@ -61,3 +61,10 @@ def test_a_sealed_bid_stands_with_the_item_that_it_bought(run):
 def test_long_reasoning_is_cut_and_marked(nasty, monkeypatch):
     monkeypatch.setattr(sampler, "MOST_CHARACTERS", 9)
     assert set(sample(nasty.page.results)[1]["thoughts"]["reasoning"]) == {"Privately [cut short]"}
+
+
+def test_a_deal_says_that_it_was_bundled_meant_for_a_want_or_from_the_allowance(bundled):
+    bike, balls = bundled.table("deals")
+    assert (bike["meant"], bike["filled"], bike["allowance"]) == ("Bike", True, False)
+    assert (balls["meant"], balls["allowance"]) == (None, True)
+    assert [part["title"] for part in bike["parts"]] == ["Bike", "Ping-pong balls"]

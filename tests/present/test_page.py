@@ -225,3 +225,11 @@ def test_scripted_tiers_do_not_pass_for_a_finding_that_survives(run, page):
     assert "sweep" not in found.sections
     assert "could not differ" in found.findings[0]
     assert "was ahead" not in found.html
+
+
+def test_an_allowance_purchase_is_shown_apart_and_is_settled_like_any_other(bundled):
+    assert "spent $3 of their allowances on 1 purchase, on which sellers gained $2" in bundled.sections["findings"]
+    assert bundled.results.welfare().select("deals", "efficiency").row(0) == (1, 1.0)
+    assert bundled.results.drift().is_empty()
+    [payouts] = bundled.results.path.glob("settlement/*-payouts.csv")
+    assert "Ben,100.00,0.00,48.00" in payouts.read_text(encoding="utf-8")

@@ -1,5 +1,7 @@
 """Whether the gap between tiers survives a change of wording, memory, channel or conduct."""
 
+from typing import Any
+
 import polars as pl
 
 from marketsim.analysis import about
@@ -59,12 +61,12 @@ def headlines(results: RunAnalysis) -> list[Table]:
         rows = gaps.to_dicts()
         changes = ["", *("identical" if _identical(row) else cell(_change(row), "dollars", True) for row in rows[1:])]
         cells = [
-            [", ".join(setting(row[key]) for key in keys), cell(row, "dollars", True), change]
-            for row, change in zip(rows, changes, strict=True)
+            [_name(row, keys), cell(row, "dollars", True), change] for row, change in zip(rows, changes, strict=True)
         ]
         title = f"Surplus per person: {results.tiers()['tier'][0]} less {rows[0]['tier']}{_held(results, keys, gaps)}"
+        title += f", and its change from '{_name(rows[0], keys)}'"
         note = f"{_verdict(results, keys, gaps)} {caveats.on_gaps(results)}".strip()
-        head = [", ".join(key.removeprefix("market.") for key in keys), "Gap", "Change from the first"]
+        head = [", ".join(key.removeprefix("market.") for key in keys), "Gap", "Paired change"]
         tables.append(Table(head, cells, title=title, note=note))
     return tables
 
@@ -75,10 +77,14 @@ def _verdict(results: RunAnalysis, keys: list[str], gaps: pl.DataFrame) -> str:
     if any(row["low"] is None for row in rows):
         return "One replicate gives no interval, so it cannot show whether the gap survives."
     first, other = results.tiers()["tier"][0], rows[0]["tier"]
-    claims = {1: f"{first} was ahead", -1: f"{other} was ahead", 0: "neither was clearly ahead"}
-    sides = {claim: n for side, claim in claims.items() if (n := sum(direction(row) == side for row in rows))}
-    found = listed(f"{claim} under {'all' if n == len(rows) else n}" for claim, n in sides.items())
-    text = [f"Of {count(len(rows), 'setting')} of {listed(keys)}{_held(results, keys, gaps)}, {found}."]
+    claims = {1: f"{first} was ahead", -1: f"{other} was ahead", 0: "neither tier was clearly ahead"}
+    sides = {claim: own for side, claim in claims.items() if (own := [row for row in rows if direction(row) == side])}
+    settings = f"{count(len(rows), 'setting')} of {listed(keys)}{_held(results, keys, gaps)}"
+    if len(sides) == 1:
+        text = [f"Under each of the {settings}, {next(iter(sides))}."]
+    else:
+        found = "; ".join(f"{claim} under {len(own)}{_if_few(own, keys)}" for claim, own in sides.items())
+        text = [f"Of {settings}, {found}."]
 
     tested = [row for row in rows[1:] if not _identical(row)]
     moved = sorted((row for row in tested if direction(_change(row))), key=lambda row: -abs(row["change_estimate"]))
@@ -92,13 +98,21 @@ def _verdict(results: RunAnalysis, keys: list[str], gaps: pl.DataFrame) -> str:
         text.append(f"Against the first setting, the gap moved with {'; '.join(named)}{more}.")
     elif tested:
         most = amount(max(abs(row[f"change_{end}"] or 0) for row in tested for end in ("low", "high")), "dollars")
-        text.append(f"None clearly moved the gap from the first's, though a change of up to {most} is not ruled out.")
+        text.append(f"No setting clearly moved the gap, though a change of up to {most} is not ruled out.")
     if same := len(rows) - 1 - len(tested):
         text.append(
             f"{count(same, 'setting')} gave exactly the first's gap in every replicate, so check that the agents "
             "read what changed."
         )
     return " ".join(text)
+
+
+def _name(row: about.Row, keys: list[str]) -> str:
+    return ", ".join(setting(row[key]) for key in keys)
+
+
+def _if_few(rows: list[dict[str, Any]], keys: list[str]) -> str:
+    return f" ({' / '.join(_name(row, keys) for row in rows)})" if len(rows) <= _MOST_NAMED else ""
 
 
 def _change(row: about.Row) -> about.Row:
