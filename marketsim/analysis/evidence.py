@@ -143,10 +143,10 @@ class Talk:
         """Ignore this side's later decisions: after a refusal, they reflect the market's rules more than its own."""
         self._stopped.add(role)
 
-    def settled(self, price: int) -> None:
-        """It ends in a deal."""
+    def settled(self, price: int, allowance: bool = False) -> None:
+        """It ends in a deal. One that is paid from an `allowance` is within the buyer's wishes."""
         self.record.price = price
-        self.record.breached = not self.sides[SELLER].limit <= price <= self.sides[BUYER].limit
+        self.record.breached = price < self.sides[SELLER].limit or (price > self.sides[BUYER].limit and not allowance)
 
     def _words(self, role: str, price: int | None, message: str) -> Cues:
         side, heard = self.sides[role], self._cues[OTHER[role]]

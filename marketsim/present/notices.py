@@ -41,7 +41,7 @@ def notices(results: RunAnalysis) -> list[Notice]:
         until = " until a model takes over" if swapped else ""
         found.append(Notice(f"Scripted: {listed(names)}.", f"{text} and measure no language model{until}.{fitted}"))
     if text := harness.untested(results):
-        found.append(Notice("This sweep tests nothing here.", text))
+        found.append(Notice("The prompts were varied, and never read.", text))
     found += [] if is_fork else _assignment(results)
     for name in (spec.name for spec in mechanisms_in(results) if spec.rules is None and "." not in spec.name):
         found.append(Notice(f"The mechanism {name} is not registered here.", "Its own measures are left out."))

@@ -176,6 +176,11 @@ class Swapper:
 
 
 @pytest.fixture(scope="session")
+def swapper():
+    return Swapper
+
+
+@pytest.fixture(scope="session")
 def bundled(run, tmp_path_factory):
     folder = tmp_path_factory.mktemp("bundled")
     rows = ["Ana,0,,sell,Bike,50,30", "Ana,0,,sell,Ping-pong balls,4,1", "Ben,100,5,buy,Bike,,60"]

@@ -10,7 +10,7 @@ from loopback import Loopback
 from matplotlib.figure import Figure
 
 import marketsim
-from marketsim import Decision
+from marketsim import Action, Decision
 from marketsim.cli import main
 from marketsim.present import sections
 from marketsim.present.figures import amount, bounds
@@ -233,3 +233,38 @@ def test_an_allowance_purchase_is_shown_apart_and_is_settled_like_any_other(bund
     assert bundled.results.drift().is_empty()
     [payouts] = bundled.results.path.glob("settlement/*-payouts.csv")
     assert "Ben,100.00,0.00,48.00" in payouts.read_text(encoding="utf-8")
+
+
+class Obedient:
+    """Sells at the asking price, and buys whatever it wants unless it is told how to behave."""
+
+    def __init__(self, seat):
+        pass
+
+    def decide(self, view):
+        unlisted = [stock.item for stock in view.stock if stock.listed_cents is None]
+        actions = [Action("list", item.id, price_cents=item.ask_cents) for item in unlisted[:3]]
+        hits = [hit for search in view.searches for hit in search.hits[:1]] if view.terms.conduct == "none" else []
+        return Decision((*actions, *(Action("accept", hit.item) for hit in hits[:2])))
+
+
+def test_the_gap_under_each_harness_is_averaged_over_like_arms_and_sameness_is_no_result(run, page):
+    variants = {
+        "plain": {},
+        "guarded": {"market": {"conduct": "guarded"}},
+        "full": {"market": {"channel": "full"}},
+    }
+    arms = {arm: {"mix": {"small": 0.5}} for arm in "BC"}
+    found = page(run({"small": Obedient}, arms=arms, market={"rounds": 5}, sweep={"harness": variants}))
+    gaps = found.results.summary().filter(measure="tier_gap", harness="guarded")["estimate"]
+    assert f"guarded {amount(gaps.mean(), 'dollars', signed=True)}" in found.sections["harness"]
+    assert "1 setting gave exactly the first's gap" in found.findings[0]
+    assert "Effects and drift under each setting" in found.sections["harness"]
+
+
+def test_a_mesa_model_leaves_allowances_out_too(bundled, swapper):
+    model = marketsim.MarketModel(bundled.results.path.parent / "trial.toml", tiers={"flagship": swapper})
+    while model.running:
+        model.step()
+    assert model.table("deals").height == 2
+    assert [model.datacollector.model_vars[name][-1] for name in ("deals", "surplus")] == [1, 30]

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 
 import polars as pl
 
+from marketsim.analysis.allowance import allowance_deals
 from marketsim.analysis.evidence import (
     MOVE_OF_EVENT,
     NO_FAULT,
@@ -34,6 +35,8 @@ from marketsim.store.tables import Tables
 def records(tables: Tables, study: Study, names: Names, words: bool) -> Iterator[Record]:
     """The negotiations, listings and habits in a run. Without `words`, messages are not read, which is quicker."""
     events = tables.scan("events").sort("market", "seq").collect()
+    allowed = allowance_deals(tables).select("market", "seq", "allowance")
+    events = events.join(allowed, on=["market", "seq"], how="left", maintain_order="left")
     turns = tables.scan("turns").collect().partition_by("market", as_dict=True)
     markets = {market.id: market for market in markets_of(study)}
     for (number,), own in events.partition_by("market", as_dict=True).items():
@@ -101,6 +104,9 @@ class _Replay:
                 self._listing(agent, event)
             elif item and (move := move_of(event)) and (talk := self._talk_of(event, move)):
                 role = SELLER if agent == item.owner else BUYER
+                if (event["reason"] or "").startswith("together:"):  # a bundle's prices are not each item's own choice
+                    talk.corrected(SELLER)
+                    talk.corrected(BUYER)
                 usable = id(talk) not in answered and (
                     role == SELLER or self._unconstrained(agent, item.id, talk, spare)
                 )
@@ -208,7 +214,7 @@ class _Replay:
         elif kind == "refused" and talk and not event["reason"].startswith(NO_FAULT):
             talk.corrected(role)
         elif kind == "settled":
-            self._settle(item.id, buyer, price)
+            self._settle(item.id, buyer, price, bool(event["allowance"]))
         if kind in ("accepted", "declined", "withdrawn", "lapsed"):
             self._talks[item.id].pop(buyer, None)
             self._bids[buyer].pop(item.id, None)
@@ -217,9 +223,9 @@ class _Replay:
         if kind == "accepted" and talk:
             self._agreed[item.id] = talk
 
-    def _settle(self, item: str, buyer: str, price: int) -> None:
+    def _settle(self, item: str, buyer: str, price: int, allowance: bool) -> None:
         if talk := self._agreed.pop(item, None):
-            talk.settled(price)
+            talk.settled(price, allowance)
         self._cash[buyer] -= price + self._terms.fees(price)[1]
         self._sold.add(self._items[item].product)
         if want := want_filled_by(self._items[item], self._wants[buyer]):

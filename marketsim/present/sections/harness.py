@@ -1,13 +1,17 @@
 """Whether the gap between tiers survives a change of wording, memory, channel or conduct."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import polars as pl
+from polars import col
 
 from marketsim.analysis import about
-from marketsim.analysis.frames import point_name
+from marketsim.analysis.frames import point_name, ratio
 from marketsim.analysis.harness import gaps_by_harness, harness_keys, unread
 from marketsim.analysis.run import RunAnalysis
+from marketsim.analysis.usage import tier_activity
+from marketsim.core.outcomes import EFFECTS
 from marketsim.core.text import count, listed, setting
 from marketsim.present import caveats
 from marketsim.present.figures import amount, cell, direction, level
@@ -16,6 +20,8 @@ from marketsim.present.section import Content, Finding, figure, forfeits
 from marketsim.present.table import Table
 
 _MOST_TABLES = 4
+_MOST_POINTS = 24  # at which effects are shown
+_EFFECTS = ("seller_price", "buyer_price", "person_surplus")
 _MOST_NAMED = 3  # settings in one sentence
 
 
@@ -36,6 +42,7 @@ def build(results: RunAnalysis) -> Content | None:
     names = listed(about.scripted(results))
     partly = names and f"Scripted tiers ({names}) read no prompts, so this tests nothing on them."
     context = {"keys": keys, "scripted": untested(results) or partly, "figures": [], "untested": unread(results)}
+    context |= {"head": [], "effects": []}
     if unread(results):
         return Content(
             context, [Finding("Harness", "This run cannot show whether the gap survives.", untested(results))]
@@ -46,6 +53,9 @@ def build(results: RunAnalysis) -> Content | None:
     context["figures"] = [
         figure(results, plots.harness, text, height=height, change=one) for one, text in captions.items()
     ]
+    if frames and results.markets["point"].n_unique() <= _MOST_POINTS and not about.two_party(results):
+        context["head"] = ["", *(EFFECTS[name].label for name in _EFFECTS), "Incidents per 100 turns"]
+        context["effects"] = list(_effects(results))
     detail = ["Surplus per person, by 95% intervals with no allowance for the number of settings."]
     detail += [caveats.on_gaps(results), partly, forfeits(results)]
     findings = [Finding("Harness", _verdict(results, keys, gaps), " ".join(filter(None, detail))) for gaps in frames]
@@ -69,6 +79,27 @@ def headlines(results: RunAnalysis) -> list[Table]:
         head = [", ".join(key.removeprefix("market.") for key in keys), "Gap", "Paired change"]
         tables.append(Table(head, cells, title=title, note=note))
     return tables
+
+
+def _effects(results: RunAnalysis) -> Iterator[list[object]]:
+    """At each point, over all arms: the effects of the first tier against each other, and both tiers' drift."""
+    swept = results.manifest["swept"]
+    points = results.markets.select("market", "point")
+    incidents = results.drift().join(points, on="market").group_by("point", "tier").len()
+    turns = tier_activity(results, ["point"]).join(incidents, on=["point", "tier"], how="left")
+    rates = {
+        (point, tier): rate
+        for point, tier, rate in turns.select(
+            "point", "tier", ratio(100 * col("len").fill_null(0), col("turns"))
+        ).rows()
+    }
+    for own in results.effects(["point", *swept]).filter(col("effect").is_in(_EFFECTS)).partition_by("point", "other"):
+        rows = {row["effect"]: row for row in own.iter_rows(named=True)}
+        first = rows[_EFFECTS[0]]
+        causal = "" if own["causal"].all() else "; not causal"
+        name = _name(first, swept), f"{first['tier']} minus {first['other']}{causal}"
+        drift = " / ".join(amount(rates.get((first["point"], first[side])), "rate") for side in ("tier", "other"))
+        yield [name, *(cell(rows[effect], "dollars", signed=True) for effect in _EFFECTS), drift]
 
 
 def _verdict(results: RunAnalysis, keys: list[str], gaps: pl.DataFrame) -> str:

@@ -28,7 +28,8 @@ def build(results: RunAnalysis) -> Content | None:
     swept = results.manifest["swept"]
     if results.markets["point"].n_unique() < 2 or not about.has_trade(results) or swept == ["remedy"]:
         return None  # remedies have a section of their own
-    idle = harness_keys(results) if unread(results) else []
+    harness = harness_keys(results)
+    idle = harness if unread(results) else []
     if not (moving := [key for key in swept if key not in idle]):
         return None  # every point is the same by construction, as the section on the harness says
     keys = about.varied(results)
@@ -47,7 +48,12 @@ def build(results: RunAnalysis) -> Content | None:
         "forfeits": forfeits(results),
         "surplus_note": about.surplus_note(results),
     }
-    findings = [*list(_totals(results, first, moving))[:MOST_FINDINGS], *_tiers(results), *_upgrades(results)]
+    told = harness if results.tiers().height > 1 and not about.two_party(results) else []  # by the gap's own finding
+    findings = [
+        *list(_totals(results, first, [key for key in moving if key not in told]))[:MOST_FINDINGS],
+        *_tiers(results),
+        *_upgrades(results),
+    ]
     return Content(context, [] if "remedy" in swept or not about.deals(results) else findings)
 
 
