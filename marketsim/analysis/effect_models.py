@@ -102,6 +102,8 @@ def _person_model(sample: Sample, outcome: str, other: str, basis: Basis) -> Mod
     dummies, treatment = _dummies(sample.tiers, "tier"), f"tier={other}"
     controls = [name for name in dummies if name != treatment]
     people = sample.people.filter("mixed", basis.kept()).with_columns(**dummies)
+    if basis.drawn_only:  # a market in which only the pinned differ is not mixed by chance
+        people = people.filter(col("tier").n_unique().over("market") > 1)
     compared = people.filter(col("tier").is_in([sample.tiers[0], other]))
     within = (compared.group_by("replicate", "person").agg(col("tier").n_unique())["tier"] > 1).any()
     absorb = [*(["person"] if within else []), "market-by-group" if basis.by_group else "market"]

@@ -17,6 +17,7 @@ SCHEMA = pl.Schema(
         "change": pl.Boolean,
         **dict.fromkeys(["estimate", "low", "high"], pl.Float64),
         "note": pl.String,
+        "causal": pl.Boolean,
     }
 )
 _NOTES = {0: "It is not defined in these markets.", 1: "One replicate gives no interval."}  # by `replicates`
@@ -41,6 +42,7 @@ def primary_measure(
     for own in measures.filter(measure=name).partition_by("arm", "tier"):
         change = own["point"].n_unique() > 1
         gaps = bases.join(own.filter(measure="tier_gap"), on=["arm", "point", "tier"], how="semi")
+        causal = gaps["causal"].all() if gaps.height else None
         remarks = gaps["note"].unique().sort().to_list()
         for row in (differences(own, swept, own["point"][0], known) if change else summary(own, known)).iter_rows(
             named=True
@@ -52,7 +54,7 @@ def primary_measure(
                 where = f"{point_name(row, moved)} against {point_name(base, moved)}"
             about = ", ".join(filter(None, [f"arm {row['arm']}" if several_arms else "", row["tier"], where]))
             note = " ".join(filter(None, [*remarks, _NOTES.get(row["replicates"])])) or None
-            rows.append(row | {"about": about or "all markets", "change": change, "note": note})
+            rows.append(row | {"about": about or "all markets", "change": change, "note": note, "causal": causal})
     return _frame(
         name, known[name], rows or [{"about": "all markets", "change": False, "note": "No market has this measure."}]
     )

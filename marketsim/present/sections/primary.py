@@ -1,5 +1,8 @@
 """The outcome that the experiment declared before it ran."""
 
+import polars as pl
+from polars import col
+
 from marketsim.analysis.about import Row, surplus_note
 from marketsim.analysis.harness import harness_keys
 from marketsim.analysis.run import RunAnalysis
@@ -17,7 +20,8 @@ def build(results: RunAnalysis) -> Content | None:
     """Every estimate of the primary outcome, and the first finding."""
     if not results.manifest["primary"] or results.markets.is_empty():
         return None
-    rows = results.primary().to_dicts()
+    marked = pl.when(~col("causal")).then(col("about") + " (not causal)").otherwise("about")
+    rows = results.primary().with_columns(about=marked).to_dicts()
     if not rows:
         return None
     if len(rows) <= MOST_SENTENCES:
