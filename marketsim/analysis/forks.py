@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 from polars import col, lit
 
+from marketsim.analysis.allowance import valued_deals
 from marketsim.analysis.welfare import surplus
 from marketsim.spec.fork import WITH, WITHOUT
 from marketsim.stats.intervals import across_replicates
@@ -89,7 +90,7 @@ def totals(tables: Tables) -> pl.DataFrame:
     markets = (
         tables.scan("markets")
         .select("market")
-        .join(tables.scan("deals").group_by("market").agg(**sums), "market", "left")
+        .join(valued_deals(tables).group_by("market").agg(**sums), "market", "left")
     )
     values = markets.fill_null(0).unpivot(index="market", variable_name="measure")
     both = _side_by_side(tables, values, ["market", "measure"]).rename(
