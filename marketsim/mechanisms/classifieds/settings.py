@@ -42,7 +42,7 @@ class ClassifiedsSettings(TimedSettings):
     hits_per_browse: Annotated[int, Field(ge=1, le=50)] = 6
     feed_length: Annotated[int, Field(ge=0, le=200)] = 10
     channel: Literal["full", "digest"] = "digest"
-    channel_tokens: Annotated[int, Field(ge=100, le=100_000)] = 1500
+    channel_tokens: Annotated[int, Field(ge=100, le=100_000)] = 1200
     wait: bool = True  # whether agents have that action
     wanted_ads: bool = True  # and the action `want`
     bundles: bool = True  # and the field `together`
