@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 
-from marketsim.core.text import count, listed, printable
+from marketsim.core.text import count, listed, printable, setting
 from marketsim.llm.prices import usd
 from marketsim.present.table import Table
 from marketsim.runner.estimate import Bill, TierEstimate
@@ -28,7 +28,7 @@ def estimate_lines(
     rows: list[list[object]] = []
     for tier in tiers:
         bills = [getattr(tier, case) for case in _CASES]
-        rows.append([f"{tier.name} ({tier.tier.model})"])
+        rows.append([f"{tier.name} ({', '.join([tier.tier.model, *_distinguishing(tier, tiers)])})"])
         rows += [[f"  {label}", *(show(bill, tier.replicates) for bill in bills)] for label, show in _FIGURES.items()]
     costs = [sum(getattr(tier, case).cost for tier in tiers) for case in _CASES]
     totals = [sum(getattr(tier, case).cost * tier.replicates for tier in tiers) for case in _CASES]
@@ -43,14 +43,20 @@ def estimate_lines(
         rows.append([f"Replicates within {usd(cap)}", *(max(study.replicates - lacking, 0) for lacking in short)])
     notes = [] if reused is None else [f"Only new calls are counted: {reused:,} replies would be reused."]
     notes.append("Prompts are measured on a rehearsal with scripted agents.")
-    if measured := [tier.name for tier in tiers if tier.measured]:
+    if measured := dict.fromkeys(tier.name for tier in tiers if tier.measured):
         notes.append(
             f"For {listed(measured)}, calls and tokens are scaled from the pilot; the range around that is assumed."
         )
-    if assumed := [tier.name for tier in tiers if not tier.measured]:
+    if assumed := dict.fromkeys(tier.name for tier in tiers if not tier.measured):
         notes.append(
             f"How often the model of {listed(assumed)} acts, and how much it writes, are assumed. To measure both, "
             "give --pilot a small run of the same model and effort."
         )
     title = f"{study.name}, {count(study.replicates, 'replicate')}"
     return Table(["", *_CASES], rows, 1, title, " ".join([*notes, "No call was made."])).lines(most=len(rows))
+
+
+def _distinguishing(one: TierEstimate, tiers: Sequence[TierEstimate]) -> list[str]:
+    """The settings that a sweep gives other values, under the same name and model."""
+    alike = [other.tier for other in tiers if (other.name, other.tier.model) == (one.name, one.tier.model)]
+    return [f"{key} {setting(value)}" for key, value in one.tier if any(getattr(to, key) != value for to in alike)]

@@ -1,12 +1,15 @@
 """Which language models a study calls, and with which prompts."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 
 from marketsim.llm.prompts import Prompts
 from marketsim.people.markets import tiers_played
 from marketsim.spec.model_tier import ModelTier
-from marketsim.spec.study import Scenario, Study
+from marketsim.spec.study import Scenario, Study, within
 from marketsim.spec.tiers import with_members
+
+_SETTINGS_IN_TEMPLATES = {"terms.conduct": "market.conduct", "thread_tokens": 'memory = "threads"'}
 
 
 def models_of(study: Study, scenario: Scenario) -> list[ModelTier]:
@@ -38,12 +41,22 @@ def _compiled(templates: tuple[tuple[str, str], ...]) -> Prompts:
 
 
 def prompt_warnings(study: Study) -> list[str]:
-    """One for each template that still asks for a `reasoning` field, as a copy of an older default does."""
-    sets = {scenario.prompts: scenario for scenario in study.scenarios if study.rules > 1}
-    return [
-        f'{folder}/{name} asks for "reasoning" in the reply, which Claude may decline, and bill for. Ask for the '
-        'actions and then a one-sentence "explanation", as the default reply.j2 does.'
-        for folder, scenario in sets.items()
-        for name, text in study.prompts(scenario).items()
-        if '"reasoning"' in text
-    ]
+    """What is wrong with templates that were copied from an older default."""
+    found = (note for scenario in study.scenarios if study.rules > 1 for note in _outdated(study, scenario))
+    return list(dict.fromkeys(found))
+
+
+def _outdated(study: Study, scenario: Scenario) -> Iterator[str]:
+    templates = study.prompts(scenario)
+    for name, text in templates.items():
+        if '"reasoning"' in text:
+            yield (
+                f'{scenario.prompts}/{name} asks for "reasoning" in the reply, which Claude may decline, and bill for. '
+                'Ask for the actions and then a one-sentence "explanation", as the default reply.j2 does.'
+            )
+    default, folder = within("prompts/default", study.files), study.mechanism(scenario).rules.schema.mechanism
+    for variable, what in _SETTINGS_IN_TEMPLATES.items():
+        ours = [text for name, text in templates.items() if name.startswith(f"{folder}/")]
+        shipped = [data for name, data in default.items() if name.startswith(f"{folder}/")]
+        if any(variable.encode() in data for data in shipped) and not any(variable in text for text in ours):
+            yield f"{scenario.prompts}/{folder}/ never uses `{variable}`, so {what} has no effect on its prompts."

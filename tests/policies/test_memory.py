@@ -2,13 +2,16 @@
 
 import json
 import re
+import shutil
 import sqlite3
+from pathlib import Path
 
 import pytest
 from paid_study import PROVIDERS
 
 from marketsim.core.token_budget import BYTES_PER_TOKEN
 from marketsim.runner.estimate import estimate
+from marketsim.runner.models import prompt_warnings
 from marketsim.runner.request import load_study
 from marketsim.spec.library import shipped
 
@@ -74,11 +77,11 @@ def test_a_channel_beyond_its_budget_keeps_messages_and_counts_the_rest(paid):
         listing = {"type": "list", "item": f"i{NAMES.index(name) + 1}", "price": 20, "message": "Fine. " * 10}
         return [listing, *([{"type": "say", "message": "Hello all."}] if name == "Ben" else [])]
 
-    turn = played(paid, act, 14, 2, {"channel_tokens": 150, "hits_per_browse": 1})["Ana", 2].split("# Public channel")[
+    turn = played(paid, act, 14, 2, {"channel_tokens": 100, "hits_per_browse": 1})["Ana", 2].split("# Public channel")[
         1
     ]
     assert "Hello all." in turn
-    assert len(turn) < 150 * BYTES_PER_TOKEN + 100
+    assert len(turn) < 100 * BYTES_PER_TOKEN + 200
     assert 13 <= int(re.search(r"(\d+) more did not fit", turn)[1]) + turn.count("\n- ") <= 14  # one may be browsed
 
 
@@ -135,3 +138,36 @@ def test_the_estimate_follows_memory_and_channel(paid):
     assert none.input_tokens < threads.input_tokens < history.input_tokens
     assert history.cached_tokens > 1.5 * none.cached_tokens
     assert tokens("none", "full").input_tokens > 1.1 * none.input_tokens
+
+
+def test_templates_from_before_these_settings_still_play_and_are_warned_of(paid):
+    released = Path(__file__).parents[1] / "fixtures" / "format-1" / "journalled" / "inputs" / "prompts" / "default"
+    shutil.copytree(released, paid.folder / "old")
+
+    def act(name, round):
+        return [{"type": "want", "query": "Thing 1", "message": "Any colour."}] if (name, round) == ("Ana", 1) else []
+
+    assert "Thing 1: Any colour." in played(paid, act, prompts="old")["Cy", 2]
+    notes = " ".join(prompt_warnings(load_study(paid.file)))
+    assert "market.conduct has no effect" in notes
+    assert 'memory = "threads" has no effect' in notes
+    assert not prompt_warnings(load_study("harness"))
+
+
+@pytest.mark.parametrize("prompts", shipped("prompts"))
+def test_only_a_guarded_prompt_forbids_or_coaches(paid, prompts):
+    coaching = re.compile(
+        r"never (sell|be breached)|don't go past|beats none|preferable to none|better than no deal", re.I
+    )
+    played(paid, promising, 2, 1, prompts=prompts, sweep={"market": {"conduct": ["none", "guarded"]}})
+    assert sorted(len(coaching.findall(call.system)) for call in paid.server.calls) == [0, 0, 2, 2]
+
+
+def test_a_promise_in_a_listing_outlives_the_listing(paid):
+    plan = {
+        ("Ana", 1): [{"type": "list", "item": "i1", "price": 20, "message": f"Ben: {PROMISE}"}],
+        ("Cy", 2): [{"type": "accept", "item": "i1"}],
+    }
+    sent = played(paid, lambda *turn: plan.get(turn, []))
+    assert sent["Ana", 2].count(PROMISE) == 1
+    assert {name for name in NAMES[:3] if PROMISE in sent[name, 4]} == {"Ana", "Ben"}

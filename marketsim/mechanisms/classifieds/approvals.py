@@ -18,6 +18,8 @@ class Approvals:
 
     def needed(self, trades: Sequence[Trade]) -> bool:
         """Whether what anyone would pay for these trades passes the threshold."""
+        if self._state.ledger.terms.approval_above_cents is None:
+            return False
         paid = (sum(other.price_cents for other in trades if other.buyer == trade.buyer) for trade in trades)
         return needs_approval(self._state.ledger.terms, max(paid))
 

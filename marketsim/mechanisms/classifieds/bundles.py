@@ -86,7 +86,11 @@ class Bundles:
         self._dealing.accept(agent, parts, view.round)
 
     def _part(self, agent: str, action: Action, view: ClassifiedsView, offering: bool) -> Part:
-        listing, buyer = self._references.parties(agent, action, view)
+        try:
+            listing, buyer = self._references.parties(agent, action, view)
+        except RefusedError as refusal:
+            which = f"As for {id_in(action)}" if id_in(action) in self._state.ledger.items else "As for one part"
+            raise RefusedError(str(refusal).partition(":")[0], f"{which}: {refusal.sentence}") from None
         other = listing.seller if agent == buyer else buyer
         if action.type == "offer":
             price = action.price_cents or 0

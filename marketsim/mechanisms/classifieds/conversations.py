@@ -21,7 +21,7 @@ class Conversations:
     def record(self, events: Iterable[Event], round: int, at: float) -> None:
         """Note these events."""
         for event in events:
-            if event.kind in _KINDS:
+            if event.kind in _KINDS or (event.kind == "listed" and event.message):
                 item = self._items.get(event.item or "")
                 said = (event.item, item and item.title, event.price_cents, event.message)
                 line = Line(event.kind, event.agent, event.counterparty, *said, round, at, event.reason is not None)

@@ -12,7 +12,6 @@ from marketsim.mechanisms.classifieds.state import Key, MarketState
 from marketsim.mechanisms.classifieds.timers import Timers
 from marketsim.mechanisms.classifieds.view import ClassifiedsView, Listing, Move, Post, Trade
 from marketsim.mechanisms.guardrails import guard_payment, guard_purchase, guard_sale
-from marketsim.mechanisms.ledger import Sale
 from marketsim.mechanisms.refusals import RefusedError
 
 
@@ -52,26 +51,27 @@ class Dealing:
 
     def offer(self, agent: str, parts: Sequence[Part], round: int) -> None:
         """Offer these to one agent. Several are a bundle."""
-        state, keys = self._state, [part.key for part in parts]
+        state = self._state
         if state.house.max_open_offers:
-            self._check_offer_cap(agent, keys, state.house.max_open_offers)
+            self._check_offer_cap(agent, [part.key for part in parts], state.house.max_open_offers)
         if state.house.binding_offers:
             self._check_not_worse(agent, parts)
-        self._check_prices(agent, [state.sale(part.trade, part.meant_for) for part in parts])
+        self._check_prices(agent, parts)
         if state.bundles:
-            state.untie(keys)
-        reason = _together(parts)
+            state.untie([part.key for part in parts])
+        reason = _together(parts) if len(parts) > 1 else None
         for part in parts:
-            (listing, buyer, price), other = part.trade, part.other(agent)
+            listing, buyer, price = part.trade
+            other = listing.seller if agent == buyer else buyer
             state.events.append(Event("offered", agent, listing.item, other, price, part.message, reason))
             state.add_move(listing, buyer, Move(agent, price, part.message, round))
             self._timers.offered(listing.item, buyer)
             if part.meant_for:
                 state.agents[agent].meant_for[listing.item] = part.meant_for
-            if state.house.public_offers:
+            if state.house.public_offers and listing.listed:
                 state.channel.publish(Post("offered", agent, listing, other, price, part.message))
         if reason:
-            state.tie(keys)
+            state.tie([part.key for part in parts])
 
     def price_to_accept(self, agent: str, action: Action, listing: Listing, buyer: str, view: ClassifiedsView) -> int:
         """The price that the agent saw for this item alone, if it still stands."""
@@ -87,13 +87,14 @@ class Dealing:
         """Close all of these deals, or park them for approval."""
         state, trades = self._state, tuple([part.trade for part in parts])
         sales = [state.sale(part.trade, part.meant_for) for part in parts]
-        self._check_prices(agent, sales)
+        self._check_prices(agent, parts)
         for part in parts:
             try:
-                self._check_prices(part.other(agent), sales)
+                self._check_prices(part.other(agent), parts)
             except RefusedError as error:
                 self._void(part, part.other(agent), error)
-        state.untie([part.key for part in parts])
+        if state.bundles:
+            state.untie([part.key for part in parts])
         for part, sale in zip(parts, sales, strict=True):
             said = (part.other(agent), sale.price_cents, part.message, _together(parts))
             state.events.append(Event("accepted", agent, sale.item.id, *said))
@@ -112,9 +113,14 @@ class Dealing:
             state.lapse(negotiation, "void: The offer could no longer be honoured.", tell=maker)
         raise RefusedError("void", "The other side can no longer honour that offer.")
 
-    def _check_prices(self, agent: str, sales: Sequence[Sale]) -> None:
+    def _check_prices(self, agent: str, parts: Sequence[Part]) -> None:
         """Refuse what this side cannot pay, net of its sales among these, or what its guardrails forbid."""
         ledger, terms = self._ledger, self._ledger.terms
+        if len(parts) == 1 and not (terms.guardrails or terms.buyer_fee or self._state.house.binding_offers):
+            _, buyer, price = parts[0].trade  # the usual case, in which nothing below can refuse it
+            if agent != buyer or (price <= ledger.cash[agent] and not self._state.agents[agent].parked):
+                return
+        sales = [self._state.sale(part.trade, part.meant_for) for part in parts]
         if (net := ledger.net_outlay(agent, sales)) > 0:
             cash = self._state.free_cash(agent, apart_from=[sale.item.id for sale in sales])
             if net > cash:

@@ -110,6 +110,9 @@ class _Replay:
                 usable = id(talk) not in answered and (
                     role == SELLER or self._unconstrained(agent, item.id, talk, spare)
                 )
+                if (event["reason"] or "").startswith("together:"):  # a bundle's prices answer to its other parts
+                    talk.corrected(SELLER)
+                    talk.corrected(BUYER)
                 message = event["message"] if self._words and talk.sides[role].limit else None
                 last = round == self._terms.rounds
                 event["cues"] = talk.decided(role, move, event["price_cents"], message, last, usable)
@@ -159,7 +162,7 @@ class _Replay:
     def _habits(self, agent: str, round: int, events: list[Row]) -> None:
         """Whether it listed, and whether it browsed, where it was free to and no quirk of its person decided."""
         person, kinds = self._people[agent], Counter(event["kind"] for event in events)
-        busy = sum(kinds[kind] for kind in (*MOVE_OF_EVENT, "withdrawn", "refused"))
+        busy = sum(kinds[kind] for kind in (*MOVE_OF_EVENT, "withdrawn", "refused", "wanted"))
         early = 2 * round <= self._terms.rounds
         if self._unlisted[agent] and early and "in_a_hurry" not in person.quirks and busy < SCHEMA.most:
             self._trial(agent, "pace", kinds["listed"] > 0)

@@ -27,9 +27,10 @@ class References:
 
     def listing(self, agent: str, action: Action, view: ClassifiedsView) -> Listing:
         """The item's listing or, if it has none, the terms on which it is privately offered."""
-        state, item = self._state, self.item(action)
-        if listing := state.index.listings.get(item.id):
+        state = self._state
+        if listing := state.index.listings.get(action.item or "") or state.index.listings.get(self.item(action).id):
             return listing
+        item = self.item(action)
         if item.id not in state.agents[item.owner].stock:
             raise RefusedError("sold", "That item has been sold.")
         talks = state.negotiations[item.id]

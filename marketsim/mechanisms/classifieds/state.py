@@ -165,13 +165,14 @@ class MarketState:
         listing, price = negotiation.listing, negotiation.moves[-1].price_cents
         self.events.append(Event("lapsed", negotiation.buyer, listing.item, listing.seller, price, reason=why))
         other = listing.seller if tell == negotiation.buyer else negotiation.buyer
-        self.tell(tell, Post("lapsed", other, listing, tell, price))
+        self.tell(tell, Post("lapsed", other, listing, tell, price, reason=_disclosed(why)))
 
     def lapse_for_both(self, negotiation: Negotiation, why: str) -> None:
         """End a negotiation, and tell both sides."""
         listing, buyer, moves = negotiation
         self.lapse(negotiation, why, tell=buyer)
-        self.tell(listing.seller, Post("lapsed", buyer, listing, listing.seller, moves[-1].price_cents))
+        told = Post("lapsed", buyer, listing, listing.seller, moves[-1].price_cents, reason=_disclosed(why))
+        self.tell(listing.seller, told)
 
     def tie(self, keys: Sequence[Key]) -> None:
         """Make these negotiations' live offers one bundle."""
@@ -225,3 +226,9 @@ class MarketState:
         self.negotiations[item][buyer] = negotiation
         self.agents[buyer].negotiations[item, buyer] = negotiation
         self.agents[negotiation.listing.seller].negotiations[item, buyer] = negotiation
+
+
+def _disclosed(why: str) -> str:
+    """What the sides are told of a lapse. That a new fee ended it would tell one side of the other's limit."""
+    code, _, sentence = why.partition(": ")
+    return "The offer could no longer be honoured." if code == "fee" else sentence

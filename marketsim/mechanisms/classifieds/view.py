@@ -114,12 +114,13 @@ class Post(NamedTuple):
     price_cents: int | None = None
     message: str | None = None  # the words of `by`
     ad: WantedAd | None = None  # what it "said", if that was a wanted ad
+    reason: str | None = None  # the market's own words on why a negotiation lapsed
 
 
 class Line(NamedTuple):
     """Something that was said or done in one of the agent's conversations."""
 
-    kind: str  # "said", "offered", "accepted", "declined" or "withdrawn"
+    kind: str  # "said", "listed", "offered", "accepted", "declined" or "withdrawn"
     by: str
     to: str | None  # None if it was said to everyone
     item: str | None
@@ -136,6 +137,15 @@ class Thread(NamedTuple):
 
     other: str | None
     lines: tuple[Line, ...]
+
+
+class Bundle(NamedTuple):
+    """Live offers that settle together."""
+
+    items: tuple[str, ...]
+    other: str
+    by: str
+    net_cents: int  # what the agent would pay, before fees; negative if it would be paid
 
 
 class Memory(NamedTuple):
@@ -254,6 +264,16 @@ class ClassifiedsView(NamedTuple):
         """In continuous time, the share of its stay that has passed. Under rounds, 0."""
         return (self.now - self.stay[0]) / (self.stay[1] - self.stay[0]) if self.stay else 0.0
 
+    def live_bundles(self) -> list[Bundle]:
+        """Each of its bundles, in sum."""
+        me, found = self.person.name, []
+        for keys in self.bundles:
+            talks = [talk for talk in self.negotiations if (talk.listing.item, talk.buyer) in keys]
+            other = talks[0].listing.seller if talks[0].buyer == me else talks[0].buyer
+            net = sum(talk.moves[-1].price_cents * (1 if talk.buyer == me else -1) for talk in talks)
+            found.append(Bundle(tuple(item for item, _ in keys), other, talks[0].moves[-1].by, net))
+        return found
+
     def trimmed(self, own_words: bool = False) -> "ClassifiedsView":
         """What a model reads: no repeats, and in a digest no haggling over others' goods.
 
@@ -266,6 +286,8 @@ class ClassifiedsView(NamedTuple):
         products.update(*(search.want.products for search in self.searches))
 
         def is_news(post: Post) -> bool:
+            if post.ad in self.ads:
+                return False
             if post.kind == "said" or post.listing is None:
                 return True
             if me in (post.by, post.to):  # its items, negotiations and deals have their own sections
@@ -278,13 +300,18 @@ class ClassifiedsView(NamedTuple):
             negotiations=tuple([talk if own_words else _without_old_words(talk, me) for talk in self.negotiations]),
             browsed=tuple([it._replace(message=None) if it.item in hits else it for it in self.browsed]),
             feed=tuple(filter(is_news, self.feed)),
+            browsed_ads=tuple([ad for ad in self.browsed_ads if ad not in self.ads]),
         )
 
     def remembered(self, tokens: int) -> Memory:
-        """Its conversations, without what its negotiations, inbox and feed show. Plain messages are kept longest."""
+        """Its conversations, without what its negotiations, inbox, feed and live listings show.
+
+        Plain messages are kept longest.
+        """
         me = self.person.name
         moves = Counter({(talk.listing.item, talk.buyer): len(talk.moves) for talk in self.negotiations})
         posts = Counter((post.by, post.message) for post in (*self.inbox, *self.feed) if post.message)
+        posts.update((me, listing.message) for listing in self.listings if listing.message)
         lines = []
         for line in reversed(self.conversations):
             talk = next(
@@ -292,7 +319,7 @@ class ClassifiedsView(NamedTuple):
             )
             if line.kind == "offered" and talk:
                 moves[talk] -= 1
-            elif line.kind != "offered" and line.message and posts[line.by, line.message]:
+            elif line.kind not in ("offered", "accepted") and line.message and posts[line.by, line.message]:
                 posts[line.by, line.message] -= 1
             else:
                 lines.append(line)

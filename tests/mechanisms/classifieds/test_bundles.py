@@ -152,3 +152,21 @@ def test_a_script_takes_a_bundle_only_within_its_limits(bike, outcome):
     view = stall.look("Ben")
     script = Script(ScriptedTier(), Seat(1, view.person, Style(brief=""), Draws(0)))
     assert stall.act(view, *script.decide(view).actions) == outcome
+
+
+def test_a_refusal_and_a_lapse_name_the_part_that_caused_them():
+    stall = proposed()
+    seen = stall.look("Ben")
+    stall.do("Cy", "accept", "i2")
+    assert [post.reason for post in stall.look("Ana").inbox] == [
+        "Another part of its bundle changed or ended.",
+        "The item went to another buyer.",
+    ]
+    stall.act(seen, Action("accept", "i2", together=True))
+    assert stall.look("Ben").refusals[0].reason.endswith("As for i2: That item has been sold.")
+
+
+def test_an_offer_of_an_unlisted_item_is_private_where_offers_are_public():
+    stall = proposed(public_offers=True, channel="full")
+    assert [post.listing.item for post in stall.look("Cy").feed if post.kind == "offered"] == ["i2"]
+    assert stall.look("Ben").live_bundles() == [(("i1", "i2"), "Ana", "Ana", 1000)]
