@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from marketsim.core.actions import Action, Decision
 from marketsim.core.errors import InputError, RunStoppedError
-from marketsim.core.registry import MechanismSpec, register, register_installed
+from marketsim.core.registry import MechanismSpec, register, register_built_in
 
 if TYPE_CHECKING:
     from marketsim.analysis.compare import compare
@@ -28,7 +28,7 @@ __all__ = [
 ]
 
 for _name in ("classifieds", "call_market", "haggle", "supply_chain", "listing_test"):
-    register_installed(_name, f"marketsim.mechanisms.{_name}:SPEC")
+    register_built_in(_name, f"marketsim.mechanisms.{_name}:SPEC")
 
 # Imported on first use, so that the command line starts quickly.
 _MODULES = {

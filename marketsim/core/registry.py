@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from functools import cache
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
 from marketsim.core.errors import InputError, suggest
 from marketsim.core.outcomes import OUTCOMES
+from marketsim.core.plugins import Plugin, declared_plugins
 from marketsim.core.policy import Policy, Seat
 
 
@@ -39,6 +40,8 @@ class MechanismSpec:
     script: Callable[[Any, Seat], Policy] | None = None  # makes a scripted tier's policy from its numbers and a seat
     equilibrium: Callable[[Seat], Policy] | None = None  # makes an equilibrium tier's
     measures: Mapping[str, Measure] = field(default_factory=dict)
+    prompts: Path | None = None  # a folder that holds its system.j2 and turn.j2
+    experiments: Path | None = None  # a folder of experiment files, each of which is run as MECHANISM/NAME
     trades: bool = True  # false where agents only answer questions, so that surplus means nothing
     pairwise: bool = False  # whether each market is one negotiation between a seller and a buyer
     unit_prices: bool = True  # false where a price pays for a chosen quantity, so that no limit is a single amount
@@ -48,7 +51,7 @@ class MechanismSpec:
     analysis: Callable[[], MechanismAnalysis] = MechanismAnalysis
 
 
-_installed: dict[str, str] = {}  # "module:attribute", imported on first use
+_built_in: dict[str, str] = {}  # "module:attribute", imported on first use
 _registered: dict[str, MechanismSpec] = {}
 
 
@@ -56,54 +59,102 @@ def register(spec: MechanismSpec) -> None:
     """Let experiments select this mechanism by its name. Registering a name again replaces the earlier spec."""
     if not isinstance(spec, MechanismSpec):
         raise InputError(f"register takes a MechanismSpec, not {spec!r}.")
-    if not spec.name.isidentifier():
-        raise InputError(f"a mechanism's name may have letters, digits and _ only, unlike '{spec.name}'.")
-    if spec.name in _installed:
+    _check_spec(spec)
+    if spec.name in _built_in:
         raise InputError(f"marketsim already has a mechanism named '{spec.name}'. Choose another name.")
+    if spec.name not in declared_plugins():
+        _registered[spec.name] = spec
+    elif spec != mechanism_named(spec.name):  # a plug-in's module may also register the spec that it declares
+        raise InputError(f"{plugin_of(spec.name)} already has a mechanism named '{spec.name}'. Choose another name.")
+
+
+def register_built_in(name: str, location: str) -> None:
+    """Register the spec at "module:attribute" without importing it yet."""
+    _built_in[name] = location
+
+
+def built_in_names() -> list[str]:
+    """The mechanisms that come with marketsim."""
+    return list(_built_in)
+
+
+def mechanism_names() -> list[str]:
+    """Every name that an experiment can select, those of installed plug-ins included."""
+    return list(dict.fromkeys([*_built_in, *declared_plugins(), *_registered]))
+
+
+def plugin_of(name: str) -> Plugin | None:
+    """The installed package that a mechanism comes from, unless it is built in or registered from Python."""
+    return None if name in _built_in or name not in declared_plugins() else declared_plugins()[name][0]
+
+
+def is_installed(name: str) -> bool:
+    """Whether a mechanism's code is a package's, so that any process can import it and it stays as it is."""
+    return name in _built_in or ((plugin := plugin_of(name)) is not None and not plugin.editable)
+
+
+def mechanism_named(name: str) -> MechanismSpec:
+    """The spec with this name. The name itself is never imported: only an entry point that is installed under it."""
+    if name in _built_in:
+        spec: MechanismSpec = resolve_name(_built_in[name])
+        return spec
+    if name in declared_plugins():
+        return _load(name, *declared_plugins()[name])
+    if name not in _registered:
+        raise InputError(f"unknown mechanism '{name}'. {suggest(name, mechanism_names())}")
+    return _registered[name]
+
+
+def _load(name: str, plugin: Plugin, *rivals: Plugin) -> MechanismSpec:
+    if rivals:
+        packages = " and ".join(map(str, (plugin, *rivals)))
+        raise InputError(f"{packages} each have a mechanism named '{name}'. Uninstall all but one.")
+    which = f"the mechanism '{name}' of {plugin} cannot be used: its entry point, {plugin.entry.value},"
+    try:
+        spec = plugin.entry.load()
+    except (Exception, SystemExit) as error:
+        raise InputError(f"{which} failed to import ({type(error).__name__}: {error}).") from error
+    if not isinstance(spec, MechanismSpec):
+        raise InputError(f"{which} must be a MechanismSpec, not {spec!r}.")
+    if spec.name != name:
+        raise InputError(f"{which} is a spec named '{spec.name}'. Give the two the same name.")
+    try:
+        _check_spec(spec)
+    except InputError as error:
+        raise InputError(f"{which} is faulty: {error}") from None
+    return spec
+
+
+def shadowed_plugins(name: str) -> list[str]:
+    """A sentence for each installed package that declares a built-in mechanism's name, and so is never loaded."""
+    return [
+        f"'{name}' is a built-in mechanism, so that of {plugin} cannot be used. It needs another name."
+        for plugin in (declared_plugins().get(name, ()) if name in _built_in else ())
+    ]
+
+
+def _check_spec(spec: MechanismSpec) -> None:
+    if not isinstance(spec.name, str) or not spec.name.isidentifier():
+        raise InputError(f"a mechanism's name may have letters, digits and _ only, unlike '{spec.name}'.")
     for name, measure in spec.measures.items():
         if name in OUTCOMES:
             raise InputError(f"marketsim already has a measure named '{name}'. Choose another name.")
         if not isinstance(measure, Measure) or measure.unit not in ("dollars", "share", "count"):
             raise InputError(f"measures['{name}']: expected a Measure whose unit is dollars, share or count.")
     check_rules(spec.rules)
-    _registered[spec.name] = spec
-
-
-def register_installed(name: str, location: str) -> None:
-    """Register the spec at "module:attribute" without importing it yet."""
-    _installed[name] = location
-
-
-def is_installed(name: str) -> bool:
-    """Whether a mechanism comes with a package, so that any process can import it."""
-    return name in _installed
-
-
-def mechanism_names() -> list[str]:
-    """Every name that an experiment can select, those of installed plug-ins included."""
-    for name, location in _entry_points().items():
-        _installed.setdefault(name, location)
-    return [*_installed, *_registered]
-
-
-@cache
-def _entry_points() -> dict[str, str]:
-    from importlib.metadata import entry_points  # slow, and not needed for a built-in name
-
-    return {entry.name: entry.value for entry in entry_points(group="marketsim.mechanisms")}
-
-
-def mechanism_named(name: str) -> MechanismSpec:
-    """The spec with this name. The name itself is never imported."""
-    if name not in _installed and name not in mechanism_names():
-        raise InputError(f"unknown mechanism '{name}'. {suggest(name, mechanism_names())}")
-    spec: MechanismSpec = _registered.get(name) or resolve_name(_installed[name])
-    return spec
+    for key, folder in (("prompts", spec.prompts), ("experiments", spec.experiments)):
+        if folder is not None and not (isinstance(folder, Path) and folder.is_dir()):
+            raise InputError(f"{key}: expected the Path of a folder, not {folder!r}.")
+    if spec.prompts and (known_as := spec.rules.schema.mechanism) != spec.name:
+        raise InputError(f"prompts: these go by the schema's name, which must be '{spec.name}', not '{known_as}'.")
 
 
 def spec_or_default(name: str) -> MechanismSpec:
-    """The spec with this name, or that of an ordinary open market if its code is not here."""
-    return mechanism_named(name) if name in _installed or name in mechanism_names() else MechanismSpec(name, None)
+    """The spec with this name, or that of an ordinary open market if its code is not here or does not load."""
+    try:
+        return mechanism_named(name)
+    except InputError:
+        return MechanismSpec(name, None)
 
 
 def spec_of_class(rules: Any) -> MechanismSpec:
@@ -116,6 +167,8 @@ def spec_of_class(rules: Any) -> MechanismSpec:
 
 def check_rules(rules: Any) -> None:
     """Raise InputError unless this is a class that meets the `Mechanism` protocol."""
+    if isinstance(rules, MechanismSpec):
+        raise InputError(f'mechanism: give a spec to marketsim.register, and set market.mechanism = "{rules.name}".')
     needs = ("schema", "movers", "view", "act", "end_round", "outcome")
     if lacking := [name for name in needs if not hasattr(rules, name)]:
         hint = ' Name a built-in one with overrides={"market.mechanism": ...}.' if isinstance(rules, str) else ""

@@ -12,6 +12,7 @@ from marketsim.core.text import count, listed
 from marketsim.present.figures import amount
 from marketsim.present.forks import fork_notices
 from marketsim.present.sections import harness, twins
+from marketsim.store.plugins import why_unavailable
 
 HIGH_FORFEIT_RATE = 0.05
 
@@ -44,7 +45,9 @@ def notices(results: RunAnalysis) -> list[Notice]:
         found.append(Notice("The prompts were varied, and never read.", text))
     found += [] if is_fork else _assignment(results)
     for name in (spec.name for spec in mechanisms_in(results) if spec.rules is None and "." not in spec.name):
-        found.append(Notice(f"The mechanism {name} is not registered here.", "Its own measures are left out."))
+        text = "Its own measures are left out, and its markets are measured as ordinary open ones."
+        why = f"Why: {why_unavailable(name, results.manifest)}"
+        found.append(Notice(f"The mechanism {name} is not registered here.", f"{text} {why}"))
     found += [Notice("Warning: a twin outside its mechanism.", text) for text in twins.warnings(results)]
     if names := about.tiers_with(results, "custom"):
         text = "The run folder holds the decisions of a policy passed in from Python, but not its code."

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import lru_cache
 
+from marketsim.core.errors import InputError
 from marketsim.llm.prompts import Prompts
 from marketsim.people.markets import tiers_played
 from marketsim.spec.model_tier import ModelTier
@@ -38,6 +39,17 @@ def _compiled(templates: tuple[tuple[str, str], ...]) -> Prompts:
     prompts = Prompts(dict(templates))
     prompts.check()
     return prompts
+
+
+def check_templates(study: Study) -> None:
+    """Raise InputError if a model would play a mechanism that has no templates."""
+    for scenario in (study.scenarios[index] for index in sorted(scenarios_with_models(study))):
+        folder, templates = study.mechanism(scenario).rules.schema.mechanism, study.prompts(scenario)
+        if lacking := [name for name in (f"{folder}/system.j2", f"{folder}/turn.j2") if name not in templates]:
+            raise InputError(
+                f"A model plays the {folder} mechanism, but there is no template '{lacking[0]}'. "
+                "Add it to the prompt set, or give the MechanismSpec a folder of `prompts`."
+            )
 
 
 def prompt_warnings(study: Study) -> list[str]:

@@ -38,6 +38,7 @@ from marketsim.runner.scripted import Tables, play_scripted
 from marketsim.runner.spelling import refuse_if_respelt
 from marketsim.spec.study import RULES, Study
 from marketsim.store.folder import FORMAT, RunFolder
+from marketsim.store.plugins import changed_plugins
 from marketsim.store.settlement import write_settlement
 
 
@@ -82,6 +83,9 @@ def run_study(study: Study, out: str | os.PathLike[str], options: Options) -> Ru
         refuse_if_respelt(study, folder)
     if study.rules < RULES and not options.replay:
         options.say(f"{folder.path} keeps the prompts and rules of the earlier release that its study began with.")
+    if began := options.replay or (folder if resuming else None):
+        for warning in changed_plugins(began.manifest()):
+            options.warn(warning)
     had_report = not folder.finished() and (folder.path / "report.html").exists()
     if not folder.finished():
         plan = _prepare(study, folder, options, resuming)

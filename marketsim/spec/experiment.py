@@ -10,13 +10,15 @@ from pydantic import Field
 from marketsim.core.errors import suggest
 from marketsim.core.limits import MAX_MARKETS
 from marketsim.core.outcomes import OUTCOMES
-from marketsim.core.registry import mechanism_named, spec_of_class
+from marketsim.core.registry import shadowed_plugins, spec_of_class
 from marketsim.spec.fields import Section
 from marketsim.spec.layers import Given, Sources, bad, flattened, validated, wrap
+from marketsim.spec.mechanism_keys import market_table, own_keys, passed_over, refuse_mislabelling
 from marketsim.spec.overrides import check_overrides_count, idle_settings, with_overrides, with_tier
 from marketsim.spec.scenario import (
     SCENARIO_KEYS,
     check_names,
+    keep_templates,
     laid_over,
     layer_of,
     refuse_if_misplaced,
@@ -71,7 +73,7 @@ def read_experiment(
     passed = None if mechanism is None else spec_of_class(mechanism)
     sources = Sources(earlier)
     path = sources.find("experiment", Given(os.fspath(experiment), ""), "")
-    table = laid_over({}, sources.table(path))
+    table = written = laid_over({}, sources.table(path))
     names_tiers = bool(table.get("tiers"))
     policies: dict[str, Any] = {}
     for name, tier in (tiers or {}).items():
@@ -90,15 +92,23 @@ def read_experiment(
     arms = {name: layer_of(arm, f"arms.{name}") for name, arm in table.get("arms", {}).items()} or {"main": {}}
     points = points_of(table.get("sweep", {}))
     check_overrides_count(base, arms, points)
-    scenarios = []
+    cells, markets = [], []
     for number, point in enumerate(points, 1):
         swept, varied = {choice.key: choice.shown for choice in point}, layer_at(point)
         for arm, layer in arms.items():
             settings = reduce(laid_over, [layer, varied], base)
             settings = settings if names_tiers and settings.get("tiers") else with_default_tier(settings)
-            scenarios.append(resolve_scenario(arm, number, swept, settings, sources, passed))
-    names = [scenario.market.mechanism for scenario in scenarios]
-    mechanisms = {name: passed or mechanism_named(name) for name in names}
+            cells.append((arm, number, swept, settings))
+            markets.append(market_table(settings, [base, layer, varied], sources))
+    if passed:
+        refuse_mislabelling(markets)
+    mechanisms = {spec.name: spec for spec in (passed or market.mechanism for market in markets)}
+    for spec in mechanisms.values():
+        keep_templates(spec, sources)
+    own = markets if passed else own_keys(markets, written)
+    scenarios = [resolve_scenario(*cell, market, sources, passed) for cell, market in zip(cells, own, strict=True)]
+    notes = [*idle_settings(base, points, scenarios), *(note for name in mechanisms for note in shadowed_plugins(name))]
+    notes += [] if passed else passed_over(markets, [scenario.market for scenario in scenarios])
     outcomes = [*OUTCOMES, *(name for spec in mechanisms.values() for name in spec.measures)]
     if head.primary is not None and head.primary not in outcomes:
         raise bad(table["primary"], "primary", f"unknown outcome '{head.primary}'. {suggest(head.primary, outcomes)}")
@@ -115,7 +125,7 @@ def read_experiment(
         names=sources.names,
         policies=policies,
         rules=earlier.rules if earlier else RULES,
-        idle=tuple(idle_settings(base, points, scenarios)),
+        idle=tuple(notes),
     )
     origins = {name: {one.source for one in flattened(tier).values()} for name, tier in table.get("tiers", {}).items()}
     return Experiment(study, path.name, [name for name, origin in origins.items() if origin <= {"--set"}])

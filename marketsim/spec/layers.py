@@ -150,7 +150,7 @@ class Sources:
         self.files: dict[str, bytes] = {}  # by their path among the frozen inputs
         self.names: dict[str, str] = {}  # what the user calls each of them
         self.shipped: set[str] = set()
-        self._kept: dict[Path, str] = {}
+        self._kept: dict[tuple[Path, str], str] = {}
         self._found: dict[tuple[str, str, Path], Path] = {}
         self._tables: dict[Path, Table] = {}
 
@@ -166,20 +166,20 @@ class Sources:
                 raise bad(given, key, str(error)) from None
         return self._found[request]
 
-    def keep(self, shelf: str, path: Path) -> str:
-        """Keep a file, or a folder of prompts, and return its path among the frozen inputs."""
-        if path not in self._kept:
+    def keep(self, shelf: str, path: Path, name: str = "") -> str:
+        """Keep a file, or a folder of prompts, and return its path among the frozen inputs. `name` renames it."""
+        if (path, name) not in self._kept:
             taken = {kept.casefold() for kept in self._kept.values()}
-            name = path.resolve().name
-            kept = f"{shelf}/{name}" if f"{shelf}/{name}".casefold() not in taken else f"{shelf}/{len(taken)}-{name}"
-            self._kept[path] = kept
+            own = name or path.resolve().name
+            kept = f"{shelf}/{own}" if f"{shelf}/{own}".casefold() not in taken else f"{shelf}/{len(taken)}-{own}"
+            self._kept[path, name] = kept
             inside = sorted(path.rglob("*.j2")) if path.is_dir() else [path]
             for file in inside:
                 frozen = kept if file == path else f"{kept}/{file.relative_to(path).as_posix()}"
                 if file != path and not file.resolve().is_relative_to(path.resolve()):
                     raise InputError(f"{file} is a link that leads out of its folder. Put a copy in its place.")
                 self._keep_file(frozen, file)
-        return self._kept[path]
+        return self._kept[path, name]
 
     def _keep_file(self, frozen: str, file: Path) -> None:
         data, shipped, earlier = load(file), library.is_shipped(file), self.earlier

@@ -4,6 +4,7 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from marketsim.core.errors import InputError, suggest
+from marketsim.core.registry import mechanism_named, mechanism_names
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 INSTALLED = (_PACKAGE / "shipped").is_dir()  # from a wheel, and not in a checkout
@@ -30,13 +31,19 @@ def shipped(kind: str) -> dict[str, Path]:
     return dict(sorted((path.relative_to(shelf).as_posix().removesuffix(ending), path) for path in paths))
 
 
+def experiments_of(mechanism: str) -> dict[str, Path]:
+    """The experiments that come with a user's mechanism, by name: "english_auction/x"."""
+    folder = mechanism_named(mechanism).experiments
+    return {f"{mechanism}/{path.stem}": path for path in sorted(folder.glob("*.toml"))} if folder else {}
+
+
 def is_shipped(path: Path) -> bool:
     """Whether a file comes with marketsim."""
     return any(path.is_relative_to(ROOT / folder) for folder, _ in SHELVES.values())
 
 
 def find(kind: str, reference: str, folder: Path) -> Path:
-    """The shipped file of that name, or else the file at that path from `folder`."""
+    """The shipped file of that name, or else the file at that path from `folder`, or else a mechanism's experiment."""
     names = shipped(kind)
     if reference in names:
         return names[reference]
@@ -48,6 +55,11 @@ def find(kind: str, reference: str, folder: Path) -> Path:
         beside = sorted(other.name for other in path.parent.glob("*") if wanted(other))
     except (OSError, ValueError, RuntimeError) as error:
         raise InputError(f"cannot read '{reference}': {error}") from error
+    mechanism = reference.partition("/")[0]
+    if kind == "experiment" and mechanism in mechanism_names() and (own := experiments_of(mechanism)):
+        if reference in own:
+            return own[reference]
+        raise InputError(f"there is no experiment named '{reference}'. {suggest(reference, own)}")
     raise InputError(_missing(kind, reference, path, [*names], beside))
 
 

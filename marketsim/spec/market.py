@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import Field, ValidationError, model_validator
 
 from marketsim.core.durations import duration_text
-from marketsim.core.errors import suggest
+from marketsim.core.errors import InputError, suggest
 from marketsim.core.limits import MAX_MESSAGE_CHARS
 from marketsim.core.registry import MechanismSpec
 from marketsim.core.terms import Terms
@@ -158,4 +158,7 @@ def swaps_in(settings: MarketSettings) -> list[tuple[str, str]]:
 
 def settings_of(mechanism: MechanismSpec) -> type[MarketSettings]:
     """What a mechanism accepts under [market]."""
-    return getattr(mechanism.rules, "Settings", MarketSettings)
+    settings = getattr(mechanism.rules, "Settings", MarketSettings)
+    if not (isinstance(settings, type) and issubclass(settings, MarketSettings)):
+        raise InputError(f"the Settings of the {mechanism.name} mechanism must be a subclass of MarketSettings.")
+    return settings

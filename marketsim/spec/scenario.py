@@ -10,14 +10,15 @@ from pydantic import Field
 
 from marketsim.core.errors import InputError, suggest
 from marketsim.core.limits import MAX_PEOPLE
-from marketsim.core.registry import MechanismSpec, mechanism_named
+from marketsim.core.registry import MechanismSpec, mechanism_named, spec_or_default
 from marketsim.spec import library
 from marketsim.spec.assign import Assign
 from marketsim.spec.fields import Section, Share
-from marketsim.spec.layers import Given, Sources, Table, bad, merged, nested, plain, validated, wrap
+from marketsim.spec.layers import Given, Sources, Table, bad, merged, nested, validated, wrap
 from marketsim.spec.market import DEFAULT_MECHANISM, MarketSettings, settings_of, swaps_in
+from marketsim.spec.mechanism_keys import MarketTable
 from marketsim.spec.population import Population
-from marketsim.spec.study import NAME, Scenario, within
+from marketsim.spec.study import MECHANISM_PROMPTS, NAME, Scenario, within
 from marketsim.spec.tiers import resolve_tiers
 
 
@@ -98,17 +99,22 @@ def layer_of(table: Table, key: str) -> Table:
 
 
 def resolve_scenario(
-    arm: str, number: int, swept: Mapping[str, Any], table: Table, sources: Sources, mechanism: MechanismSpec | None
+    arm: str,
+    number: int,
+    swept: Mapping[str, Any],
+    table: Table,
+    market: MarketTable,
+    sources: Sources,
+    passed: MechanismSpec | None,
 ) -> Scenario:
-    """Find the files that the settings name, and check everything."""
+    """Find the files that the settings name, and check everything. A mechanism `passed` replaces the one named."""
     settings = validated(_Settings, table, "")
     tiers = resolve_tiers(table["tiers"], sources)
-    market = sources.used("market", table.get("market", {}), "market")
     scenario = Scenario(
         arm=arm,
         point=number,
         swept=swept,
-        market=_market(market, mechanism, former=sources.earlier is not None and sources.earlier.rules == 1),
+        market=_market(market, passed, former=sources.earlier is not None and sources.earlier.rules == 1),
         population=_population(table.get("population", {}), sources),
         tiers=tiers,
         mix=settings.mix,
@@ -116,13 +122,13 @@ def resolve_scenario(
         prompts=_prompts(table, sources),
         assign=_assign(table["assign"], list(tiers)) if settings.assign else None,
     )
-    for key, by_tier in (("mix", table.get("mix", {})), ("market.think_time", market.get("think_time", {}))):
+    for key, by_tier in (("mix", table.get("mix", {})), ("market.think_time", market.keys.get("think_time", {}))):
         for name, node in by_tier.items():
             if name not in tiers:
                 raise bad(node, f"{key}.{name}", f"the experiment has no tier '{name}'. {suggest(name, tiers)}")
     if unknown := [name for pair in swaps_in(scenario.market) for name in pair if name not in tiers]:
         problem = f"a swap names '{unknown[0]}', which is no tier of the experiment's. {suggest(unknown[0], tiers)}"
-        raise bad(market["shocks"], "market.shocks", problem)
+        raise bad(market.keys["shocks"], "market.shocks", problem)
     _check_mix(scenario.mix, next(iter(tiers)), table.get("mix", {}), "mix" if arm == "main" else f"arms.{arm}.mix")
     return scenario
 
@@ -141,13 +147,20 @@ def _assign(table: Table, tiers: list[str]) -> Assign | None:
     return assign if assign.people or assign.groups or assign.column else None
 
 
+def keep_templates(mechanism: MechanismSpec, sources: Sources) -> None:
+    """Keep the templates that come with a mechanism or, if it has another's schema, with that one."""
+    owner = mechanism if mechanism.prompts else spec_or_default(mechanism.rules.schema.mechanism)
+    if owner.prompts:
+        sources.keep(MECHANISM_PROMPTS, owner.prompts, owner.name)
+
+
 def _prompts(table: Table, sources: Sources) -> str:
     """Keep the default set, and the named set that is laid over it."""
     default = sources.keep("prompts", library.shipped("prompts")["default"])
     if "prompts" not in table:
         return default
     kept = sources.keep("prompts", sources.find("prompts", table["prompts"], "prompts"))
-    known, own = (within(folder, sources.files) for folder in (default, kept))
+    known, own = within(default, sources.files) | within(MECHANISM_PROMPTS, sources.files), within(kept, sources.files)
     if not own:
         raise bad(table["prompts"], "prompts", "the folder has no templates, which end in .j2.")
     mentioned = b"".join(own.values())
@@ -162,21 +175,18 @@ def _prompts(table: Table, sources: Sources) -> str:
     return kept
 
 
-def _market(table: Table, passed: MechanismSpec | None, former: bool) -> MarketSettings:
+def _market(market: MarketTable, passed: MechanismSpec | None, former: bool) -> MarketSettings:
     """The settings of the mechanism that the table names, or of the one `passed` from Python to replace it."""
-    given = table.get("mechanism", Given(DEFAULT_MECHANISM, ""))
-    try:
-        named = mechanism_named(str(plain(given)))
-    except InputError as error:
-        raise bad(given, "market.mechanism", str(error)) from None
+    table, named = market.keys, market.mechanism
+    model = settings_of(passed or named)
     if former:
-        table = wrap(settings_of(passed or named).FORMER_DEFAULTS, "") | table
+        table = wrap(model.FORMER_DEFAULTS, "") | table
     if passed is None:
-        return validated(settings_of(named), table, "market")
+        return validated(model, table, "market")
     # What the files say to the mechanism that this one replaces is no mistake.
-    theirs = set(settings_of(named).model_fields) - set(settings_of(passed).model_fields)
+    theirs = set(settings_of(named).model_fields) - set(model.model_fields)
     own = {key: node for key, node in table.items() if key not in theirs or getattr(node, "source", "") == "--set"}
-    return validated(settings_of(passed), own | {"mechanism": Given(passed.name, "")}, "market")
+    return validated(model, own | {"mechanism": Given(passed.name, "")}, "market")
 
 
 def _population(table: Table, sources: Sources) -> Population:

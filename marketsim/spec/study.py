@@ -23,6 +23,7 @@ from marketsim.spec.tiers import RouterTier, Tier, thaw_tier, with_members
 # Under 1, a reply opens with `reasoning`, a declined request is corrected and sent again, and sweep points share none.
 RULES = 2
 NAME = re.compile(r"\w[\w +-]{0,63}")  # of an arm or a tier, which can be part of a file's name
+MECHANISM_PROMPTS = "mechanisms"  # the frozen inputs' folder for the templates that come with users' mechanisms
 
 S = TypeVar("S", bound=MarketSettings, default=MarketSettings, covariant=True)
 
@@ -106,7 +107,8 @@ class Study:
 
     def prompts(self, scenario: Scenario) -> dict[str, str]:
         """A scenario's prompt templates, by their path within the set. What it lacks comes from the default set."""
-        templates = within("prompts/default", self.files) | within(scenario.prompts, self.files)
+        folders = ("prompts/default", MECHANISM_PROMPTS, scenario.prompts)
+        templates = {name: data for folder in folders for name, data in within(folder, self.files).items()}
         return {name: decode(name, data)[0] if data.strip() else "" for name, data in templates.items()}
 
     def model_tiers(self) -> list[tuple[str, ModelTier]]:

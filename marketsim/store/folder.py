@@ -18,9 +18,10 @@ from filelock import FileLock, Timeout
 from marketsim.core.errors import InputError
 from marketsim.files.saving import DRAFT, atomic_path, write_atomically
 from marketsim.spec.fork import tier_label
-from marketsim.spec.study import Study, identity_of
+from marketsim.spec.study import MECHANISM_PROMPTS, Study, identity_of
 from marketsim.spec.tiers import policy_of, with_members
 from marketsim.store.parts import Parts
+from marketsim.store.plugins import plugins_used, why_unavailable
 from marketsim.store.records import FrozenStudy, Manifest, checking, read_json
 from marketsim.store.tables import SCHEMAS, read_through, scan_file, swept_column
 
@@ -82,7 +83,7 @@ class RunFolder:
         """The frozen input files, as they were when the run began."""
         files = {}
         for name, digest in self.frozen()["files"].items():
-            if name.startswith("prompts/"):
+            if name.startswith(("prompts/", f"{MECHANISM_PROMPTS}/")):
                 self._refuse_link(self._inputs / name)
             try:
                 files[name] = (self._inputs / name).read_bytes()
@@ -94,9 +95,12 @@ class RunFolder:
 
     def study(self) -> Study:
         """The study, from the frozen inputs alone."""
-        self.manifest()
+        manifest, frozen = self.manifest(), self.frozen()
+        for name in dict.fromkeys(str(scenario["market"]["mechanism"]) for scenario in frozen["scenarios"]):
+            if "." not in name and (problem := why_unavailable(name, manifest)):
+                raise InputError(f"{self.path}: {problem}")
         with checking(self._study):
-            return Study.thaw(self.frozen(), self.files())
+            return Study.thaw(frozen, self.files())
 
     def holds(self, study: Study) -> bool:
         """Whether this study has begun here. Refuses a folder that holds another experiment, or anything else.
@@ -183,6 +187,8 @@ class RunFolder:
                 tiers[name].append(about)
         for own in study.fork.successions() if study.fork else ():
             tiers.setdefault(tier_label(own), [about for name in own for about in tiers[name]])
+        plugins = plugins_used(study.mechanisms)
+        versions = _versions() | {plugin["package"]: plugin["version"] for plugin in plugins.values()}
         manifest = {
             "format": FORMAT,
             "status": "unfinished",
@@ -197,7 +203,8 @@ class RunFolder:
             "swept": [swept_column(key) for key in study.scenarios[0].swept],
             "tiers": tiers,
             "started": datetime.now(UTC).isoformat(timespec="seconds"),
-            "versions": {"python": platform.python_version(), **_versions()},
+            "plugins": plugins,
+            "versions": {"python": platform.python_version(), **versions},
             **({"fork": study.fork.model_dump(mode="json")} if study.fork else {}),
         }
         write_atomically(self._manifest, _json(manifest))

@@ -71,6 +71,11 @@ class _Spending(_Record):
     models: list[_Served]
 
 
+class _Plugin(_Record):
+    package: str
+    version: str
+
+
 class Manifest(_Record):
     """The keys that every manifest.json has, and those of a paid run that a resume reads."""
 
@@ -85,6 +90,7 @@ class Manifest(_Record):
     swept: list[str]
     tiers: dict[str, list[dict[str, Any]]]
     versions: dict[str, str]
+    plugins: dict[str, _Plugin] = {}
     spending: _Spending | None = None
     overridden: dict[str, dict[str, Any]] = {}
     fork: Fork | None = None

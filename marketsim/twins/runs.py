@@ -6,7 +6,7 @@ from typing import Any
 
 from marketsim.analysis.evidence import Evidence, Names, Record
 from marketsim.core.errors import InputError
-from marketsim.core.registry import mechanism_named, mechanism_names
+from marketsim.core.registry import built_in_names, mechanism_named
 from marketsim.results import Results
 from marketsim.spec.model_tier import ModelTier
 from marketsim.spec.scripted_tier import ScriptedTier
@@ -49,7 +49,7 @@ def records_of(tables: Tables, study: Study, names: Names, words: bool = True) -
     """The negotiations of a run. Without `words`, messages are not read, which is much quicker."""
     read, *others = (mechanism.analysis().evidence for mechanism in study.mechanisms.values())
     if read is None or others:
-        fittable = [name for name in mechanism_names() if mechanism_named(name).analysis().evidence]
+        fittable = [name for name in built_in_names() if mechanism_named(name).analysis().evidence]
         raise InputError(
             f"this is a run of {' and '.join(sorted(study.mechanisms))}. "
             f"Twins are fitted to a run of {', or of '.join(fittable)}."

@@ -1,9 +1,9 @@
 """A mechanism written in this one file gets everything that a built-in one does."""
 
 import pickle
-import shutil
 import subprocess
 import sys
+from pathlib import Path
 from typing import NamedTuple
 
 import polars as pl
@@ -13,11 +13,7 @@ import marketsim
 from marketsim import Action, Decision, InputError, MechanismSpec
 from marketsim.cli import main
 from marketsim.core import registry
-from marketsim.core.actions import ActionSchema, ActionShape
-from marketsim.core.events import Event
-from marketsim.core.registry import Measure
-from marketsim.mechanisms.ledger import Ledger
-from marketsim.spec.market import MarketSettings
+from marketsim.mechanisms import ActionSchema, ActionShape, Event, Ledger, MarketSettings, Measure
 
 
 class StallSettings(MarketSettings):
@@ -128,13 +124,18 @@ def test_a_market_with_no_row_counts_as_zero(experiment, tmp_path):
     assert results.summary().filter(measure="takings", point=1)["estimate"].item() == pytest.approx(cheap.height / 4)
 
 
-def test_an_installed_package_can_name_one(experiment, tmp_path):
-    shutil.copy(__file__, tmp_path / "stalls.py")
-    (tmp_path / "stalls-1.dist-info").mkdir()
-    (tmp_path / "stalls-1.dist-info" / "METADATA").write_text("Name: stalls\nVersion: 1\n")
-    (tmp_path / "stalls-1.dist-info" / "entry_points.txt").write_text("[marketsim.mechanisms]\nstall = stalls:STALL\n")
-    command = [sys.executable, "-m", "marketsim", "run", experiment, "--no-report"]
-    assert "Takings" in subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
+@pytest.mark.slow
+def test_one_that_is_defined_in_a_script_plays_in_worker_processes(experiment, tmp_path):
+    options = {"replicates": 12, "overrides": {"population.size": 60}, "report": False}
+    run = f"marketsim.register(STALL)\nmarketsim.run({experiment!r}, out='pool', workers=2, **{options})\n"
+    pids = "Stall.outcome = lambda self: (Path(f'{os.getpid()}.pid').touch(), self.ledger.outcome())[1]\n"
+    script = f"{Path(__file__).read_text('utf-8')}\nimport os\n{pids}{run}print(os.getpid())"
+    (tmp_path / "script.py").write_text(script, "utf-8")
+    done = subprocess.run([sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert {path.stem for path in tmp_path.glob("*.pid")} - {done.stdout.strip()}
+    here = marketsim.run(experiment, out=tmp_path / "here", **options)
+    assert marketsim.load(tmp_path / "pool").events.equals(here.events)
 
 
 def test_its_run_replays_and_opens_where_its_code_is_absent(experiment, tmp_path, capsys):
@@ -142,11 +143,13 @@ def test_its_run_replays_and_opens_where_its_code_is_absent(experiment, tmp_path
     assert command("replay", results.path, "--out", tmp_path / "again", "--no-report") == 0
     assert marketsim.load(tmp_path / "again").events.equals(results.events)
     assert marketsim.compare(results, tmp_path / "again").verdict == "identical"
+    fork = results.fork(1, 0, out=tmp_path / "fork", overrides={"market.fee": 0.5}, report=False)
+    assert set(fork.deals["market", "seller_fee_cents"].rows()) == {(1, 0), (2, 100)}
     registry._registered.clear()
     assert "stall is not registered here" in marketsim.load(results.path)._repr_html_()
     assert marketsim.load(results.path).welfare().equals(results.welfare())
     assert command("replay", results.path, "--out", tmp_path / "third") == 2
-    assert "unknown mechanism 'stall'" in capsys.readouterr().err
+    assert "'stall', which was registered from Python. Call marketsim.register" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
@@ -157,9 +160,43 @@ def test_its_run_replays_and_opens_where_its_code_is_absent(experiment, tmp_path
         (MechanismSpec("stall", Shopper), "has no schema, movers"),
         (MechanismSpec("stall", Stall, measures={"fees": STALL.measures["takings"]}), "a measure named 'fees'"),
         (MechanismSpec("stall", Stall, measures={"takings": takings}), "expected a Measure"),
+        (MechanismSpec("stall", Stall, prompts=Path("nowhere")), "prompts: expected the Path of a folder"),
+        (MechanismSpec("booth", Stall, prompts=Path()), "schema's name, which must be 'booth', not 'stall'"),
         (Stall, "takes a MechanismSpec"),
     ],
 )
 def test_a_spec_that_cannot_work_is_refused(spec, problem):
     with pytest.raises(InputError, match=problem):
         marketsim.register(spec)
+
+
+@pytest.mark.parametrize(
+    "choice",
+    [
+        'sweep."market.mechanism" = ["classifieds", "call_market"]',
+        'sweep.market.mechanism = ["call_market"]',
+        'sweep."market.use" = ["office", "call"]',
+        'sweep.design = { usual = {}, sealed = { market.mechanism = "call_market" } }',
+        'sweep.design = { usual = {}, sealed = { market = "call" } }',
+        'arms = { usual = {}, sealed = { "market.mechanism" = "call_market" } }',
+    ],
+)
+def test_a_class_passed_in_never_runs_under_the_names_of_others(tmp_path, choice):
+    (tmp_path / "both.toml").write_text(choice)
+    with pytest.raises(InputError, match=r"call_market, so its results would be mislabelled.*marketsim\.register"):
+        marketsim.run(tmp_path / "both.toml", out=tmp_path / "run", mechanism=Stall)
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_class_passed_in_can_still_be_swept_over_its_own_settings(experiment, tmp_path):
+    results = marketsim.run(
+        experiment, out=tmp_path / "run", mechanism=Stall, overrides={"primary": "fees"}, report=False
+    )
+    assert set(results.deals["price_cents"]) == {200, 700}
+    with pytest.raises(InputError, match=r'register, and set market\.mechanism = "stall"'):
+        marketsim.run(experiment, out=tmp_path / "spec", mechanism=STALL)
+
+
+def test_check_says_that_a_model_would_have_no_templates(experiment, capsys):
+    assert command("check", experiment, "--tier", "flagship=local") == 2
+    assert "no template 'stall/system.j2'" in capsys.readouterr().err

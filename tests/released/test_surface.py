@@ -84,6 +84,16 @@ def test_a_module_has_its_names(path):
     assert [name for name in NAMES[path].split() if not hasattr(module, name)] == []
 
 
+def test_what_a_mechanism_is_written_with():
+    names = """Action ActionSchema ActionShape Cast Clock Deal Decision Dollars Draws Event Item Ledger MarketSettings
+    Measure Mechanism MechanismSpec Outcome Person Refusal RefusedError ScriptedTier Seat TellsTime Terms TimedSettings
+    Want cents checked fits guard_payment guard_purchase guard_sale want_filled_by"""
+    module = import_module("marketsim.mechanisms")
+    assert sorted(module.__all__) == sorted(names.split())
+    assert all(hasattr(module, name) for name in module.__all__)
+    assert (module.Ledger, module.Event, module.Draws, module.MarketSettings) == (Ledger, Event, Draws, MarketSettings)
+
+
 def test_run_load_and_compare(tmp_path):
     overrides = {"population.size": 6, "market.rounds": 6}
     results = marketsim.run("project-deal", out=tmp_path / "new", replicates=2, overrides=overrides, report=False)

@@ -10,7 +10,7 @@ from polars import col
 
 from marketsim.analysis.run import RunAnalysis
 from marketsim.core.errors import InputError
-from marketsim.spec.study import identity_of
+from marketsim.spec.study import MECHANISM_PROMPTS, identity_of
 from marketsim.store.folder import RunFolder
 
 Difference = tuple[str, str, str, str]  # kind, key, and the value in each run
@@ -119,7 +119,7 @@ def _prompts(frozen: Mapping[str, Any], scenario: Mapping[str, Any], mechanisms:
     """The start of the hash of each template that these mechanisms could use."""
     digests = {
         path.removeprefix(f"{folder}/"): digest[:8]
-        for folder in ("prompts/default", scenario["prompts"])
+        for folder in ("prompts/default", MECHANISM_PROMPTS, scenario["prompts"])
         for path, digest in frozen["files"].items()
         if path.startswith(f"{folder}/")
     }

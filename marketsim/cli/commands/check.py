@@ -72,13 +72,14 @@ def _check_models(study: "Study") -> list[str]:
     """Say where each key goes, even if one is missing, and return the warnings."""
     from marketsim.llm.gateway import check_tiers
     from marketsim.llm.keys import announce_keys
-    from marketsim.runner.models import prompt_sets, prompt_warnings
+    from marketsim.runner.models import check_templates, prompt_sets, prompt_warnings
 
     tiers = [tier for _, tier in study.model_tiers()]
     warnings: list[str] = []
     announce_keys(tiers, say, warnings.append)
     try:
         prompt_sets(study)
+        check_templates(study)
         check_tiers(tiers, max_cost=0)  # a cap belongs to a run, not to its files
     except InputError:
         for warning in warnings:
