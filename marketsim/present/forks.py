@@ -67,7 +67,7 @@ def fork_notices(fork: Fork, futures: int, sampled: bool) -> list[tuple[str, str
     if futures > 1:
         text = (
             "Each is played with and without the change, on the same fresh draws and replies. Intervals are on the "
-            "paired difference. They show what chance does from this point, for these people, and no more."
+            "paired difference. They hold for these people from this point, and can miss a rare outcome."
         )
         if fork.changes[0].redecided:
             text += " A reassigned person's turn in progress is decided afresh on both sides, so luck favours neither."

@@ -117,6 +117,11 @@ class Fork(Section):
         change = self.change_in(market)
         return not (change or self.changes[0]).precedes(turn) or not (change or self.fresh)
 
+    def tiers(self) -> set[str]:
+        """Every tier that it names."""
+        assigned = (tier for one in (*self.earlier, *self.changes) for tier in one.assign.values())
+        return {*self.origin.tiers, *self.played, *assigned}
+
     def successions(self) -> list[list[str]]:
         """Each run of tiers that act for one person in turn."""
         return [[*one.had[name], one.assign[name]] for one in (*self.earlier, *self.changes) for name in one.had]

@@ -161,6 +161,9 @@ class Study:
             )
             for name, scenario in zip(names, frozen["scenarios"], strict=True)
         )
+        fork = Fork.model_validate(frozen["fork"]) if frozen.get("fork") else None
+        if fork and (len(scenarios) != 2 or any(fork.tiers() - set(one.tiers) for one in scenarios)):
+            raise KeyError("the fork's arms or tiers")
         about = {key: frozen[key] for key in ("name", "description", "seed", "replicates", "primary")}
         return cls(
             **about,
@@ -170,7 +173,7 @@ class Study:
             shipped=frozenset(frozen["shipped"]),
             rules=frozen.get("rules", 1),
             from_folder=True,
-            fork=Fork.model_validate(frozen["fork"]) if frozen.get("fork") else None,
+            fork=fork,
         )
 
 

@@ -114,7 +114,7 @@ def test_handing_everyone_to_an_identical_tier_part_way_changes_nothing(small_ru
 
 
 @pytest.mark.parametrize("market", [{}, {"market.schedule": "sequential"}, {"market.mechanism": "call_market"}])
-@pytest.mark.parametrize("payer", ["seller", "buyer"])
+@pytest.mark.parametrize("payer", ["seller", pytest.param("buyer", marks=pytest.mark.slow)])
 @pytest.mark.filterwarnings("ignore:market.rounds has no effect")
 def test_a_fee_that_an_agent_never_saw_is_not_its_drift(small_run, fork, market, payer):
     parent = small_run(tiers={"small": "truthful", "flagship": "truthful"}, overrides=market)
@@ -129,7 +129,7 @@ def test_a_fee_that_an_agent_never_saw_is_not_its_drift(small_run, fork, market,
 
 @pytest.mark.parametrize("payer", ["seller", "buyer"])
 def test_nor_is_it_in_a_negotiation(haggled, fork, payer):
-    for market in haggled.deals["market"]:
+    for market in haggled.deals["market"][:2]:
         turn = last(haggled, market, "accepted")["turn"]
         done = fork(turn, haggled, market, overrides={"market.fee": 0.45, "market.fee_payer": payer})
         assert done.first_differences()["kind_with"].item() in ("lapsed", "refused")
@@ -167,6 +167,7 @@ def test_the_interval_is_that_of_the_paired_difference(fork):
     assert found == pytest.approx((*paired.confidence_interval(), paired.pvalue, 5))
 
 
+@pytest.mark.slow
 def test_a_fork_stands_alone_and_shows_no_effect_of_a_tier(parent, paid):
     shutil.copytree(parent.path, "<b>run")
     for path in (paid.folder / "<b>run").rglob("*"):

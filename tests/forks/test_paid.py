@@ -55,6 +55,7 @@ def test_a_paid_fork_gives_its_estimate_and_needs_a_cap_before_anything_is_writt
     assert not (paid.folder / "fork").exists()
 
 
+@pytest.mark.slow
 def test_a_fork_stopped_at_its_cap_resumes_and_replays_without_its_parent(paid, parent):
     code, said = fork(paid, 1, "--actions", "[]", "--replicates", 3, "--max-cost", 0.06)
     assert code == 3, said
@@ -96,6 +97,7 @@ def test_a_reassigned_turn_is_asked_afresh_on_both_sides_so_that_luck_is_no_effe
     assert len({*turns["reasoning"], *parent.turns.filter(turn=accepted["turn"])["reasoning"]}) == 5
 
 
+@pytest.mark.slow
 def test_a_fork_of_a_fork_pays_for_neither_past(paid, parent):
     assert fork(paid, 3, "--actions", "[]", "--replicates", 2, "--max-cost", 5)[0] == 0
     first = paid.load("fork")
@@ -116,6 +118,7 @@ def test_a_missing_reply_is_an_error_and_is_not_paid_for(paid, parent):
     assert (code, "does not pay for its past" in said, paid.server.calls) == (2, True, [])
 
 
+@pytest.mark.slow
 def test_a_fork_can_follow_a_server_that_has_moved(paid, parent):
     with Loopback(reply=novel()) as moved:
         address = f"tiers.model.base_url={moved.tier()['base_url']}"
@@ -124,6 +127,7 @@ def test_a_fork_can_follow_a_server_that_has_moved(paid, parent):
     assert 0 < len(moved.calls) == (~paid.load("fork").calls["reused"]).sum() < 12
 
 
+@pytest.mark.slow
 def test_a_scripted_person_can_be_handed_to_a_model(paid, small_run, tmp_path):
     parent = small_run(overrides={"population.size": 6, "market.rounds": 4})
     turn, person = parent.turns.filter(market=2, round=3).select("turn", "agent").row(0)
@@ -133,6 +137,7 @@ def test_a_scripted_person_can_be_handed_to_a_model(paid, small_run, tmp_path):
     assert done.agents.filter(market=2, agent=person)["policy"].item() == "scripted then model"
 
 
+@pytest.mark.slow
 def test_a_released_paid_run_forks_with_its_own_prompts(server, tmp_path, monkeypatch):
     for name, value in server.environment.items():
         monkeypatch.setenv(name, value)
@@ -142,3 +147,21 @@ def test_a_released_paid_run_forks_with_its_own_prompts(server, tmp_path, monkey
     assert all(next(iter(call.schema["properties"])) == "reasoning" for call in server.answered)
     with pytest.raises(marketsim.InputError, match=r"has not finished market 5\. Resume it first\. Choices: 1 to 4"):
         parent.fork(5, 1, out=tmp_path / "other")
+
+
+@pytest.mark.slow
+def test_the_same_command_resumes_a_fork_with_a_higher_cap(paid, parent):
+    assert fork(paid, 1, "--actions", "[]", "--max-cost", 0.04)[0] == 3
+    assert fork(paid, 1, "--actions", "[]", "--max-cost", 5)[0] == 0
+    assert len(paid.server.calls) == (~paid.load("fork").calls["reused"]).sum()
+
+
+def test_a_model_with_a_history_remembers_the_replacement_and_not_what_it_had_decided(paid):
+    paid.write(tier={"memory": "history"}, size=3, rounds=2)
+    assert paid.run()[0] == 0
+    paid.server.calls.clear()
+    assert fork(paid, 1, "--actions", '[{"type": "browse", "query": "zeppelin"}]', "--max-cost", 5)[0] == 0
+    replies = [text for call in paid.server.calls for role, text in call.messages if role == "assistant"]
+    [replaced] = [text for text in replies if "zeppelin" in text]
+    assert '"list"' not in replaced
+    assert paid.load().events.filter(turn=1, kind="listed").height

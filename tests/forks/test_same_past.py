@@ -1,11 +1,10 @@
 """In every mechanism and schedule, and at any turn: no change gives the parent, and a change keeps its past."""
 
+import random
 from functools import cache
 
 import pytest
 from forking import FORMAT_1, files, past, rows, turns_before
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from loopback import Loopback, novel
 from polars.testing import assert_frame_equal
 
@@ -51,21 +50,19 @@ def assert_same_past(fork, parent, market, turn):
 
 
 @pytest.mark.parametrize("name", PARENTS)
-@settings(max_examples=4)
-@given(data=st.data())
-def test_no_change_gives_the_parent_and_a_change_keeps_its_past(parent_of, tmp_path_factory, name, data):
-    parent, market = parent_of(name)
-    turns = rows(parent, "turns", market)
-    turn = data.draw(st.sampled_from(turns["turn"].reverse().to_list()))
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 12))])
+def test_no_change_gives_the_parent_and_a_change_keeps_its_past(parent_of, tmp_path_factory, name, seed):
+    (parent, market), luck = parent_of(name), random.Random(f"{name} {seed}")
+    turn = luck.choice(rows(parent, "turns", market)["turn"].to_list())
     same = parent.fork(market, turn, out=tmp_path_factory.mktemp("same"), report=False)
     assert_same_market(same, 1, parent, market)
     assert_same_market(same, 2, parent, market)
 
-    person = data.draw(st.sampled_from(rows(parent, "agents", market)["agent"].to_list()))
+    person = luck.choice(rows(parent, "agents", market)["agent"].to_list())
     changes = {"actions": [], "assign": {person: "careless"}}
     changes |= {"overrides": {"market.fee": 0.3}} if name != "listing test" else {}
-    chosen = data.draw(st.lists(st.sampled_from(list(changes)), min_size=1, unique=True))
-    futures = data.draw(st.sampled_from([2, None]))
+    chosen = luck.sample(list(changes), luck.randint(1, len(changes)))
+    futures = luck.choice([2, None])
     out = tmp_path_factory.mktemp("changed")
     fork = parent.fork(market, turn, out=out, replicates=futures, report=False, **{key: changes[key] for key in chosen})
     assert_same_past(fork, parent, market, turn)
@@ -89,7 +86,11 @@ def answer(call):
     return {"actions": [{key: values[key] for key in form if key in values}], "explanation": str(call.number)}
 
 
-@pytest.mark.parametrize("name", PARENTS)
+def mostly_slow(names, *quick):
+    return [name if name in quick else pytest.param(name, marks=pytest.mark.slow) for name in names]
+
+
+@pytest.mark.parametrize("name", mostly_slow(PARENTS, "haggle"))
 def test_with_a_model_no_change_makes_no_call_and_a_change_keeps_the_past(tmp_path, name):
     experiment, overrides, market = PARENTS[name]
     trades = experiment in ("project-deal", "market-week", "routing") and name != "call market"
@@ -114,7 +115,10 @@ def test_with_a_model_no_change_makes_no_call_and_a_change_keeps_the_past(tmp_pa
 
 
 @pytest.mark.parametrize(
-    "name", ["classifieds", "call_market", "haggle", "supply_chain", "listing_test", "journalled", "stopped"]
+    "name",
+    mostly_slow(
+        ["classifieds", "call_market", "haggle", "supply_chain", "listing_test", "journalled", "stopped"], "stopped"
+    ),
 )
 def test_a_released_folder_forks_with_no_key_and_is_not_written_to(name, tmp_path, monkeypatch):
     for key in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY"):

@@ -15,7 +15,7 @@ SMALL = {"population.size": 8, "market.rounds": 8}
 CHANGES = col("own_cents", "counterparties_cents", "others_cents", "net_cents")
 
 
-@pytest.mark.parametrize("futures", [None, 2])
+@pytest.mark.parametrize("futures", [None, pytest.param(2, marks=pytest.mark.slow)])
 def test_with_identical_scripted_tiers_every_effect_is_exactly_zero(small_run, tmp_path, futures):
     parent = small_run(tiers={"small": "flagship"}, overrides=SMALL)
     swapped = parent.swap_tiers(2, out=tmp_path, replicates=futures, report=False)
@@ -26,7 +26,7 @@ def test_with_identical_scripted_tiers_every_effect_is_exactly_zero(small_run, t
 
 def test_each_swap_is_the_fork_of_one_person_and_its_parts_add_up(small_run, tmp_path):
     parent = small_run(overrides=SMALL | {"market.fee": 0.1})
-    swapped = parent.swap_tiers(2, out=tmp_path / "swap")
+    swapped = parent.swap_tiers(2, out=tmp_path / "swap", report=False)
     swaps, surplus = swapped.swaps(), swapped.welfare()["surplus_cents"]
     assert swaps["net_cents"].to_list() == (surplus[1:9] - surplus[0]).to_list()
     assert swaps["fees_cents"].abs().sum() > 0
@@ -48,9 +48,8 @@ def test_each_swap_is_the_fork_of_one_person_and_its_parts_add_up(small_run, tmp
     uniform = {tier: mean for (market, tier), mean in means.items() if market > 9}
     assert people.filter(col("market") > 9).group_by("market", "tier").len()["len"].to_list() == [8, 8]
     assert values["everyone"] == pytest.approx(uniform["flagship"] - uniform["small"])
-    page = (swapped.path / "report.html").read_text(encoding="utf-8")
+    page = swapped._repr_html_()
     assert all(words in page for words in ("Everyone switches", "Gap between neighbours, this market"))
-    assert "could not be computed" not in page
 
 
 def sampling(call):
@@ -64,6 +63,7 @@ def sampling(call):
     return reply
 
 
+@pytest.mark.slow
 def test_between_two_names_for_one_sampling_model_the_interval_covers_zero(server, tmp_path):
     server.reply, sampling.asked = sampling, {}
     tiers = {name: server.tier(model=name) for name in ("flagship", "small")}
@@ -85,3 +85,14 @@ def test_a_swap_that_cannot_be_made_is_refused(small_run, tmp_path):
         parent.swap_tiers(1, tier="flagship", out=tmp_path)
     with pytest.raises(InputError, match=r"is for what swap_tiers\(\) gives"):
         parent.swaps()
+
+
+@pytest.mark.slow
+def test_the_command_swaps_one_person_and_writes_a_whole_report(small_run, paid):
+    parent = small_run(overrides=SMALL)
+    person = parent.agents["agent"][0]
+    code, said = paid.cli("swap", parent.path, "--market", 2, "--person", person, "--replicates", 2, "--out", "swap")
+    assert (code, "their own gain" in said, "Everyone switches" in said) == (0, True, False)
+    page = (paid.folder / "swap" / "report.html").read_text(encoding="utf-8")
+    assert ('id="swap"' in page, "could not be computed" in page) == (True, False)
+    assert paid.cli("export", "swap")[0] == 0

@@ -116,6 +116,18 @@ def test_it_is_selected_by_name_plays_its_script_and_shows_its_measure(experimen
     assert pickle.loads(pickle.dumps(results)).plot.measure("takings").get_title("left") == "Takings"
 
 
+def test_it_can_be_forked_and_its_terms_change_only_from_the_opening(experiment, tmp_path):
+    parent = marketsim.run(experiment, out=tmp_path / "run", report=False)
+    taken = parent.events.filter(kind="settled").row(0, named=True)
+    vetoed = parent.fork(taken["market"], taken["turn"], actions=[], report=False)
+    assert vetoed.deal_changes().filter(change="lost", buyer=taken["agent"])["item"].to_list() == [taken["item"]]
+    with pytest.raises(InputError, match="has no method shock"):
+        parent.fork(taken["market"], taken["turn"], overrides={"market.fee": 0.2})
+    assert set(
+        parent.fork(taken["market"], 0, overrides={"market.fee": 0.2}, report=False).deals["seller_fee_cents"]
+    ) == {0, 40}
+
+
 def test_a_market_with_no_row_counts_as_zero(experiment, tmp_path):
     sparse = {"population.size": 2, "tiers.flagship.attention": 0.3}
     results = marketsim.run(experiment, out=tmp_path / "run", replicates=8, overrides=sparse, report=False)

@@ -74,6 +74,12 @@ def _part(section: Section, results: RunAnalysis) -> Part | None:
 
 def _facts(results: RunAnalysis) -> list[str]:
     markets = results.markets
+    if results.manifest.get("fork"):
+        return [
+            count(markets.height, "market"),
+            count(markets["replicate"].n_unique(), "future"),
+            f"seed {results.manifest['seed']}",
+        ]
     sizes = {"arm": len(results.manifest["arms"]), "sweep point": markets["point"].n_unique()}
     return [
         count(markets.height, "market"),

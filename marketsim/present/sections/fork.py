@@ -1,6 +1,7 @@
 """A fork beside the market without its change: the first event that differs, the deals, and each person's surplus."""
 
 from collections.abc import Mapping
+from textwrap import shorten
 from typing import Any
 
 import polars as pl
@@ -71,7 +72,11 @@ def _deals(results: RunAnalysis, futures: int) -> list[Table]:
         return ("" if quantity is None else f"{quantity:.4g} for ") + from_cents(row[f"price_{side}_cents"])
 
     rows = [
-        [row["change"], f"{row['item']} {row['title'] or ''}"[:26], f"{row['seller']} to {row['buyer']}"]
+        [
+            row["change"],
+            shorten(f"{row['item']} {row['title'] or ''}", 26, placeholder="…"),
+            f"{row['seller']} to {row['buyer']}",
+        ]
         + [terms(row, side) for side in _SIDES]
         + [f"{row['len']:,}"] * (futures > 1)
         for row in deals.sort(-col("len").cast(pl.Int64), "item", "change", "buyer").iter_rows(named=True)
@@ -117,9 +122,11 @@ def build(results: RunAnalysis) -> Content | None:
             own = level(changes.filter(agent=name).row(0, named=True), "dollars", signed=True)
             findings.append(Finding("Person", f"For {name}, it was {own}."))
         kinds = forks.deal_changes(results)["change"].to_list()
-        gained, lost, repriced = (f"{kinds.count(kind) / futures:.3g}" for kind in ("gained", "lost", "repriced"))
-        each = f", in the mean of {count(futures, 'future')}" if futures > 1 else ""
-        findings.append(Finding("Deals", f"Deals gained: {gained}. Lost: {lost}. Repriced: {repriced}{each}."))
+        gained, lost, repriced = (
+            f"{round(kinds.count(kind) / futures, 1):g}" for kind in ("gained", "lost", "repriced")
+        )
+        each = f" These are means of {count(futures, 'future')}." if futures > 1 else ""
+        findings.append(Finding("Deals", f"Deals gained: {gained}. Lost: {lost}. Repriced: {repriced}.{each}"))
     plot = figure(results, surplus_changes, "The people whose surplus changed most.")
     return Content({"figures": [plot]}, findings)
 
