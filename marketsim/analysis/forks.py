@@ -142,9 +142,9 @@ def tier_values(tables: Tables, order: Sequence[str]) -> pl.DataFrame:
     """
     place = {name: place for place, name in enumerate(order)}
     swapped, rows = swaps(tables), []
-    people = surplus(tables).join(tables.scan("markets").select("market").collect(), on="market")
+    people = surplus(tables)
     own = col("surplus_cents") / 100
-    neighbours = _by_tier(people.filter(arm=WITHOUT), own)
+    neighbours = _by_tier(people.filter(col("role").is_null(), arm=WITHOUT), own)  # across roles it would mean nothing
     uniform = pairs(tables).filter(col("swapped").is_null()).collect()
     everyone = _by_tier(people.join(uniform, on="market", how="semi"), own)
     ranked = [sorted(pair, key=place.__getitem__) for pair in swapped.select("had", "given").rows()]

@@ -25,6 +25,7 @@ from marketsim.runner.forked import ForkRehearsal, replies_in
 from marketsim.runner.play import play_out, set_up
 from marketsim.runner.request import frozen_study
 from marketsim.runner.reuse import Reusable
+from marketsim.runner.spelling import refuse_if_respelt
 from marketsim.spec.fork import WITH, WITHOUT, Change, Fork, Moment, Origin, Parent, tiers_after
 from marketsim.spec.layers import validated, wrap
 from marketsim.spec.model_tier import ModelTier
@@ -67,6 +68,7 @@ class ParentMarket:
         others = {key: value for key, value in (operational or {}).items() if key not in addresses}
         self.study = frozen_study(path, others)
         self._fingerprint, self.study = self.study.fingerprint(), _moved(self.study, addresses)
+        refuse_if_respelt(self.study, self.folder)
         self.market = markets_of(self.study)[market - 1]
         self.scenario = self.study.scenarios[self.market.scenario]
         self.earlier = self.study.fork.history(self.market.id) if self.study.fork else []

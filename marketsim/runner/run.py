@@ -136,6 +136,8 @@ def _prepare(study: Study, folder: RunFolder, options: Options, resuming: bool) 
         if not rehearsal.tallies:
             return _Plan(study, None, reusable, overridden, recorded=True)
         options.estimated(estimate_text(estimates := estimate_calls(rehearsal.tallies, rehearsal.replicates)))
+        if options.max_cost is None and any(tier.reservation for tier in estimates):
+            raise InputError("this fork's new calls cost money, so give --max-cost: the most to spend, in dollars.")
     announce_keys(models_called(study), options.say, options.warn)
     for warning in prompt_warnings(study):
         options.warn(warning)

@@ -165,3 +165,11 @@ def test_a_model_with_a_history_remembers_the_replacement_and_not_what_it_had_de
     [replaced] = [text for text in replies if "zeppelin" in text]
     assert '"list"' not in replaced
     assert paid.load().events.filter(turn=1, kind="listed").height
+
+
+@pytest.mark.slow
+def test_a_run_takes_from_a_fork_only_the_replies_that_were_its_own(paid, parent):
+    assert fork(paid, 12, "--actions", "[]", "--replicates", 2, "--max-cost", 5)[0] == 0
+    assert paid.run("--reuse", "fork", out="again")[0] == 0
+    calls = paid.load("again").calls
+    assert calls.filter("reused")["turn"].to_list() == list(range(1, begun(paid.load("fork")) + 1))

@@ -9,6 +9,7 @@ from loopback import Loopback, novel
 from polars.testing import assert_frame_equal
 
 import marketsim
+from marketsim.store.folder import RunFolder
 
 OFFICE = {"population.size": 8, "market.rounds": 6}
 WEEK = {"population.size": 8, "market.think_time": {"small": 900}, "market.check_every": "1d"}
@@ -131,3 +132,13 @@ def test_a_released_folder_forks_with_no_key_and_is_not_written_to(name, tmp_pat
     assert same.calls["spent_usd"].sum() == 0
     assert_same_past(parent.fork(2, turns[-1], actions=[], out=tmp_path / "last", report=False), parent, 2, turns[-1])
     assert files(FORMAT_1 / name) == before
+
+
+def test_a_released_folder_that_is_not_utf_8_asks_for_its_encoding(tmp_path):
+    parent = marketsim.load(FORMAT_1 / "cp1250" / "run")
+    with pytest.raises(marketsim.InputError, match=r"--set population\.encoding"):
+        parent.fork(1, 5, out=tmp_path)
+    same = parent.fork(1, 5, out=tmp_path, overrides={"population.encoding": "cp1250"}, report=False)
+    assert_frame_equal(
+        rows(same, "events", 2), RunFolder(parent.path).scan("events").filter(market=1).drop("market").collect()
+    )

@@ -21,10 +21,15 @@ _LABELS = {
 }
 _MEANING = (
     "One person's switch holds all else fixed, and is a mean over the people swapped. Their counterparties dealt with "
-    "them in either market. A gap between neighbours compares people on the two tiers, so it includes what one takes "
-    "from the other; in one market it also reflects who they happen to be."
+    "them in either market."
 )
-_EVERYONE = " When everyone switches, nobody is left to take from."
+_NOTES = {
+    "everyone": " When everyone switches, nobody is left to take from.",
+    "neighbours": (
+        " A gap between neighbours compares the people on the two tiers, so it includes what one takes from the other. "
+        "In one market it also reflects who they happen to be."
+    ),
+}
 
 
 def headlines(results: RunAnalysis) -> list[Table]:
@@ -41,7 +46,7 @@ def headlines(results: RunAnalysis) -> list[Table]:
         ]
         gaps = [gap for gap in about.fork(results).parent.gaps if (gap["tier"], gap["other"]) == (tier, other)]
         rows += [["Gap between neighbours, whole parent run", cell(gap, "dollars", signed=True)] for gap in gaps]
-        note = _MEANING + _EVERYONE * ("everyone" in group["measure"])
+        note = _MEANING + "".join(_NOTES.get(measure, "") for measure in group["measure"])
         tables.append(Table(["", "Dollars"], rows, 1, f"What {tier} is worth over {other}", note))
     return [*tables, _people(results)]
 
