@@ -51,6 +51,7 @@ def render(results: RunAnalysis) -> str:
         parts=parts,
         colours=draw.COLOURS,
         script_hash=b64encode(sha256(str(templates.globals["script"]).encode()).digest()).decode(),
+        copying_hash=b64encode(sha256(str(templates.globals["copying"]).encode()).digest()).decode(),
     )
 
 
@@ -97,6 +98,7 @@ def _templates() -> SandboxedEnvironment:
         loader=loader, autoescape=True, undefined=StrictUndefined, finalize=_plain, trim_blocks=True, lstrip_blocks=True
     )
     templates.globals |= {"MARKS": MARKS, "script": Markup(loader.get_source(templates, "browser.js")[0])}
+    templates.globals["copying"] = Markup(loader.get_source(templates, "copying.js")[0])
     templates.globals["table"] = lambda head, rows, words=1: Table(head, rows, words).html(most=len(rows))
     templates.filters["unbroken"] = _unbroken
     return templates
