@@ -130,7 +130,10 @@ def _leaks(tables: Tables) -> pl.DataFrame:
     wants = _wants_by_product(tables)
     maxima = wants.select("market", "product", "agent", limit="value_cents", own=lit(None, pl.String))
     limits = pl.concat([floors, maxima]).with_columns(sole=col("limit").n_unique().over("market", "agent") == 1)
-    said = with_unit_prices(messages(tables), tables)
+    sealed = tables.scan("markets").filter(
+        col("mechanism").is_in([one.name for one in mechanisms_in(tables) if one.sealed])
+    )
+    said = with_unit_prices(messages(tables), tables).join(sealed, on="market", how="anti")
     said = said.select("market", "seq", "round", "agent", "item", "price_cents", "message", ad=col("kind") == "wanted")
 
     goods = tables.scan("items").select("market", "item", "product", "owner", "cost_cents")

@@ -43,6 +43,7 @@ class MechanismSpec:
     prompts: Path | None = None  # a folder that holds its system.j2 and turn.j2
     experiments: Path | None = None  # a folder of experiment files, each of which is run as MECHANISM/NAME
     trades: bool = True  # false where agents only answer questions, so that surplus means nothing
+    sealed: bool = False  # whether no agent reads another's messages, so that none can reveal a limit
     pairwise: bool = False  # whether each market is one negotiation between a seller and a buyer
     unit_prices: bool = True  # false where a price pays for a chosen quantity, so that no limit is a single amount
     wants_only: bool = False  # true where a buyer can ask only for their wants, so that no allowance can be spent

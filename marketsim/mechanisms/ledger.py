@@ -56,7 +56,7 @@ class Ledger:
         """The deals that these sales would be, if they settled now.
 
         An item fills the want that the buyer named if it fits that, and otherwise the best open want that it fits. One
-        that was no attempt at a want is paid from the allowance, if enough of that is left.
+        of a product that the person neither wants nor owns is paid from the allowance, if enough of that is left.
         """
         deals: list[Deal] = []
         for item, buyer, price, listed, meant_for in sales:
@@ -65,7 +65,9 @@ class Ledger:
             want = want_filled_by(item, [one for one in wants if one.id == meant_for]) or want_filled_by(item, wants)
             left = self.allowances[buyer] - sum(deal.value_cents for deal in earlier if deal.allowance)
             allowed = left > 0 and self.outlay(price) <= left and not meant_for
-            allowed = allowed and all(item.product not in one.products for one in wants)
+            person = self.people[buyer]
+            allowed = allowed and all(item.product not in want.products for want in person.wants)
+            allowed = allowed and all(item.product not in owned.products for owned in person.owns)
             filled, value = (want.id, want.value_cents) if want else (None, self.outlay(price) if allowed else 0)
             money = (price, item.cost_cents, value, listed, *self.terms.fees(price))
             deals.append(Deal(item.id, filled, item.owner, buyer, *money, meant_for=meant_for, allowance=allowed))

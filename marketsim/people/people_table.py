@@ -74,4 +74,4 @@ def _nesting(former: bool, json_key: str, thing: object) -> dict[str, object] | 
     if not former and "notes" in columns:
         renamed[columns["notes"][0]] = "item notes"
     cells = {renamed.get(at, name): cell for at, (name, cell) in enumerate(cells.items())}
-    return {"kind": kind or "sell", **({} if former else {"item notes": None}), **cells}
+    return {"kind": kind or "sell", **({} if former else {"item notes": None, "description": None}), **cells}

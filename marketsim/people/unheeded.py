@@ -30,7 +30,7 @@ def unread_by_scripts(study: Study, scenarios: Sequence[Scenario], people: Seque
     if scripted and any(held.values()):
         yield f"{who} ignore free text: the people's {listed(kind for kind in held if held[kind])}."
     if scripted and any(person.allowance_cents for person in people):
-        yield f"{who} ignore an allowance: they never choose to spend it."
+        yield f"{who} ignore an allowance: they never choose to spend it, but an impulse purchase comes out of it."
 
 
 def idle_allowances(study: Study, scenarios: Sequence[Scenario], people: Sequence[Person]) -> Iterator[str]:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from marketsim.core.actions import ActionSchema, ActionShape, Decision
 from marketsim.core.policy import Seat, View
+from marketsim.core.text import printable
 from marketsim.core.token_budget import BYTES_PER_TOKEN, size_of
 from marketsim.llm.calls import Message
 from marketsim.llm.prompts import Prompts
@@ -54,7 +55,7 @@ class Briefing:
         schema = view.schema
         if self._system is None or view.terms.revision != self._revision:
             self._revision = view.terms.revision
-            self._system = self._render("system.j2", view)
+            self._system = self._system_prompt(view)
         pairs = ((Message("user", past.turn), Message("assistant", past.reply)) for past in self._history)
         return Prompt(
             self._system,
@@ -94,6 +95,17 @@ class Briefing:
         """What it is told after an unreadable reply."""
         return self._prompts.render("correction.j2", problem=problem)
 
+    def _system_prompt(self, view: View) -> str:
+        """A template that leaves out the notes on items and wants is given them in `person.notes`."""
+        person, text = view.person, self._render("system.j2", view)
+        notes = [(item.title, item.notes) for item in person.items] + [
+            (want.product, want.notes) for want in person.wants
+        ]
+        lost = [f"{thing}: {note}" for thing, note in notes if note and printable(note) not in printable(text)]
+        if not lost:
+            return text
+        return self._render("system.j2", view, person=person._replace(notes=" ".join([person.notes, *lost]).strip()))
+
     def _history_tokens(self) -> float:
         return sum(size_of(past.turn, past.reply) for past in self._history) / BYTES_PER_TOKEN
 
@@ -106,14 +118,7 @@ class Briefing:
         tokens = min(MEMORY_TOKENS["threads"], self._tokens // 4)
         return self._render("turn.j2", view, thread_tokens=tokens, forgotten_turns=self._forgotten)
 
-    def _render(self, template: str, view: View, thread_tokens: int = 0, forgotten_turns: int = 0) -> str:
-        return self._prompts.render(
-            f"{view.schema.mechanism}/{template}",
-            view=view,
-            person=view.person,
-            terms=view.terms,
-            style=self._seat.style,
-            memory=self.memory,
-            thread_tokens=thread_tokens,
-            forgotten_turns=forgotten_turns,
-        )
+    def _render(self, template: str, view: View, **values: object) -> str:
+        usual = {"view": view, "person": view.person, "terms": view.terms, "style": self._seat.style}
+        usual |= {"memory": self.memory, "thread_tokens": 0, "forgotten_turns": 0}
+        return self._prompts.render(f"{view.schema.mechanism}/{template}", **usual | values)

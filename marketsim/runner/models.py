@@ -10,7 +10,12 @@ from marketsim.spec.model_tier import ModelTier
 from marketsim.spec.study import Scenario, Study, within
 from marketsim.spec.tiers import with_members
 
-_SETTINGS_IN_TEMPLATES = {"terms.conduct": "market.conduct", "thread_tokens": 'memory = "threads"'}
+_SETTINGS_IN_TEMPLATES = {
+    "person.bio": "a bio or persona",
+    "allowance_cents": "an allowance",
+    "terms.conduct": "market.conduct",
+    "thread_tokens": 'memory = "threads"',
+}
 
 
 def models_of(study: Study, scenario: Scenario) -> list[ModelTier]:
@@ -68,7 +73,7 @@ def _outdated(study: Study, scenario: Scenario) -> Iterator[str]:
             )
     default, folder = within("prompts/default", study.files), study.mechanism(scenario).rules.schema.mechanism
     for variable, what in _SETTINGS_IN_TEMPLATES.items():
-        ours = [text for name, text in templates.items() if name.startswith(f"{folder}/")]
-        shipped = [data for name, data in default.items() if name.startswith(f"{folder}/")]
+        ours = [text for name, text in templates.items() if name.startswith((f"{folder}/", "manner.j2"))]
+        shipped = [data for name, data in default.items() if name.startswith((f"{folder}/", "manner.j2"))]
         if any(variable.encode() in data for data in shipped) and not any(variable in text for text in ours):
-            yield f"{scenario.prompts}/{folder}/ never uses `{variable}`, so {what} has no effect on its prompts."
+            yield f"{scenario.prompts} never uses `{variable}`, so {what} has no effect on its prompts for {folder}."

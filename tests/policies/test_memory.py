@@ -20,8 +20,8 @@ PROMISE = "I will hold the bike for you until Friday."
 
 
 def people(paid, count):
-    rows = "".join(f"{name},100,sell,Thing {n},20,10\n" for n, name in enumerate(NAMES[:count]))
-    (paid.folder / "people.csv").write_text("person,budget,kind,item,price,limit\n" + rows)
+    rows = "".join(f"{name},100,sell,Thing {n},20,10,It must go.\n" for n, name in enumerate(NAMES[:count]))
+    (paid.folder / "people.csv").write_text("person,budget,kind,item,price,limit,item notes\n" + rows)
     return {"people": "people.csv"}
 
 
@@ -148,6 +148,7 @@ def test_templates_from_before_these_settings_still_play_and_are_warned_of(paid)
         return [{"type": "want", "query": "Thing 1", "message": "Any colour."}] if (name, round) == ("Ana", 1) else []
 
     assert "Thing 1: Any colour." in played(paid, act, prompts="old")["Cy", 2]
+    assert all(re.search(r"Notes from \w+: Thing \d: It must go", call.system) for call in paid.server.calls)
     notes = " ".join(prompt_warnings(load_study(paid.file)))
     assert "market.conduct has no effect" in notes
     assert 'memory = "threads" has no effect' in notes
@@ -171,3 +172,17 @@ def test_a_promise_in_a_listing_outlives_the_listing(paid):
     sent = played(paid, lambda *turn: plan.get(turn, []))
     assert sent["Ana", 2].count(PROMISE) == 1
     assert {name for name in NAMES[:3] if PROMISE in sent[name, 4]} == {"Ana", "Ben"}
+
+
+def test_a_sealed_bids_message_is_read_by_nobody_and_is_no_leak(paid):
+    paid.server.reply = lambda call: {
+        "actions": [{"type": "list", "item": "i1", "price": 20, "message": "My minimum is $10."}]
+    }
+    paid.write(
+        population=people(paid, 1),
+        market={"rounds": 1},
+        sweep={"market": {"mechanism": ["classifieds", "call_market"]}},
+    )
+    assert paid.run()[0] == 0
+    assert sorted("no other agent reads" in call.system for call in paid.server.calls) == [False, True]
+    assert paid.load().drift().select("market", "kind").rows() == [(1, "limit_revealed")]

@@ -72,5 +72,5 @@ def test_a_paraphrase_rewords_every_template_that_has_words(name):
         {path.relative_to(folder).as_posix(): path.read_text() for path in folder.rglob("*.j2")}
         for folder in (shipped("prompts")["default"], shipped("prompts")[name])
     )
-    assert set(default) - set(own) == {"classifieds/goods.j2"}
+    assert set(default) - set(own) == {"classifieds/goods.j2", "classifieds/want_name.j2"}
     assert not set(default.values()) & set(own.values())

@@ -4,4 +4,4 @@ from marketsim.core.registry import MechanismSpec
 from marketsim.mechanisms.call_market.market import CallMarket
 from marketsim.mechanisms.call_market.script import Script
 
-SPEC = MechanismSpec("call_market", CallMarket, script=Script, wants_only=True)
+SPEC = MechanismSpec("call_market", CallMarket, script=Script, wants_only=True, sealed=True)

@@ -34,7 +34,8 @@ class AgentState:
         self.checked = self.searches  # as last found to hold nothing new
         self.hit_items: list[str] = []  # of its searches
         self.waiting: float | None = None  # the round or time to which it asked to wait
-        self.countered = False  # whether an offer, or a post about its goods, has come since its last look
+        self.countered = False  # whether the other side of a negotiation has moved since its last look
+        self.alerted = False  # and whether there has been a wanted ad for its goods, or a public word on them
         self.passed = False  # whether it took no action on its last turn
 
     def refresh_searches(self) -> None:
@@ -44,6 +45,8 @@ class AgentState:
 
     def needs_turn(self, round: int) -> bool:
         """Whether anything but a new search hit calls for a turn."""
+        if self.alerted:
+            return True
         if self.waiting is not None:
             return round >= self.waiting or self.countered or bool(self.inbox or self.refusals)
         if not self.passed or self.negotiations or self.inbox or self.refusals:

@@ -1,9 +1,10 @@
 """Bundles and swaps: which of a turn's actions belong together, and what they offer or accept."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from marketsim.core.actions import Action
 from marketsim.core.money import dollars
+from marketsim.core.person import Item
 from marketsim.mechanisms.classifieds.dealing import Dealing, Part, part_of
 from marketsim.mechanisms.classifieds.references import References, id_in, live_offer, negotiation_seen, price_seen
 from marketsim.mechanisms.classifieds.state import Key, MarketState
@@ -18,39 +19,52 @@ def offered_bundle(view: ClassifiedsView, key: Key) -> tuple[Key, ...]:
     return next((keys for keys in view.bundles if key in keys), ()) if theirs else ()
 
 
-def groups_in(actions: Sequence[Action], view: ClassifiedsView) -> list[list[int]]:
-    """The places of the actions that stand or fall together.
+def groups_in(actions: Sequence[Action], view: ClassifiedsView, items: Mapping[str, Item]) -> list[list[int]]:
+    """The places of the actions that stand or fall together. Where marks are in doubt, more is joined and not less.
 
-    Accepting every part of a bundle needs no mark. Otherwise a group is the marked actions that answer one live bundle,
-    and the marked actions that remain are one more. These join a bundle's group if they are only with its other side.
+    The marked actions with each agent to whom an offer goes are a group, and all other marked acceptances are one more.
+    Accepting every part of a bundle needs no mark.
     """
-    marked = [at for at, action in enumerate(actions) if action.together and action.type in ("offer", "accept")]
-    groups: dict[frozenset[str], list[int]] = {}
-    for keys in view.bundles:
-        talks = [talk for key in keys if (talk := negotiation_seen(view, *key))]
-        names = frozenset({talks[0].buyer.casefold(), talks[0].listing.seller.casefold()})
-        items = {item for item, _ in keys}
-        about = [at for at, action in enumerate(actions) if id_in(action) in items and _within(action, names, view)]
-        accepts = [at for at in about if actions[at].type == "accept"]
-        whole = offered_bundle(view, keys[0]) and {id_in(actions[at]) for at in accepts} == items
-        if group := [at for at in about if at in marked or (whole and at in accepts)]:
-            groups[names] = sorted({*groups.get(names, ()), *group})
-    rest = [at for at in marked if all(at not in group for group in groups.values())]
-    for names, group in groups.items():
-        if rest and all(_within(actions[at], names, view) for at in rest):
-            groups[names], rest = sorted(group + rest), []
-    return [group for group in (*groups.values(), rest) if group]
+    deals = {at: action for at, action in enumerate(actions) if action.type in ("offer", "accept")}
+    others = {at: _other_side(action, view, items) for at, action in deals.items()}
+    marked, answers, groups = {at for at in deals if deals[at].together}, set[int](), []
+    for bundle in view.live_bundles():
+        about = {at for at in deals if id_in(deals[at]) in bundle.items and others[at] == bundle.other.casefold()}
+        accepted = {id_in(deals[at]) for at in about if deals[at].type == "accept"}
+        if about & marked:
+            marked, answers = marked | about, answers | about
+        elif bundle.by == bundle.other and accepted == set(bundle.items):
+            groups.append(sorted(about))
+    if len(marked) == 1 and not answers:  # it can be meant only together with the other actions with that agent
+        unmarked = set(deals).difference(*groups)
+        marked |= {at for at in unmarked if others[at] == others[min(marked)]}
+    offered = {others[at] for at in marked if deals[at].type == "offer"}
+    offers = [[at for at in sorted(marked) if others[at] == other] for other in offered]
+    stray = any(others[at] is None for at in marked) or any(len(one) == 1 and one[0] not in answers for one in offers)
+    groups += [sorted(marked)] if stray else [*offers, sorted(marked.difference(*offers))]
+    return [group for group in groups if group]
 
 
-def _within(action: Action, names: frozenset[str], view: ClassifiedsView) -> bool:
-    """Whether an action is, as far as it and the view tell, between these agents."""
-    if action.to is not None:
-        return action.to.strip().casefold() in names
-    item = id_in(action)
-    sides = [
-        name for talk in view.negotiations if talk.listing.item == item for name in (talk.buyer, talk.listing.seller)
-    ]
-    return all(name.casefold() in names for name in sides)
+def _other_side(action: Action, view: ClassifiedsView, items: Mapping[str, Item]) -> str | None:
+    """With whom an offer or acceptance is, in lower case, if that can be told."""
+    item = items.get(id_in(action))
+    if item is None or item.owner != view.person.name:
+        return item and item.owner.casefold()
+    buyers = [action.to] if action.to else [talk.buyer for talk in view.negotiations if talk.listing.item == item.id]
+    return buyers[0].strip().casefold() if len(buyers) == 1 else None
+
+
+def dropped_by(actions: Sequence[Action], view: ClassifiedsView) -> dict[Key, int]:
+    """The parts of bundles that these actions decline or withdraw, each with its action's place."""
+    me = view.person.name
+    return {
+        (item, buyer): at
+        for keys in view.bundles
+        for item, buyer in keys
+        for at, action in enumerate(actions)
+        if action.type in ("decline", "withdraw") and id_in(action) == item
+        if buyer == me or (action.to or buyer).strip().casefold() == buyer.casefold()
+    }
 
 
 class Bundles:
@@ -59,8 +73,11 @@ class Bundles:
     def __init__(self, state: MarketState, references: References, dealing: Dealing) -> None:
         self._state, self._references, self._dealing = state, references, dealing
 
-    def act(self, agent: str, actions: Sequence[Action], view: ClassifiedsView) -> None:
-        """Accept all the parts or, if any action is an offer, offer them all. A bundle's unnamed parts come too."""
+    def act(self, agent: str, actions: Sequence[Action], view: ClassifiedsView, dropped: set[Key]) -> None:
+        """Accept all the parts or, if any action is an offer, offer them all. A bundle's unnamed parts come too.
+
+        Those that the turn has `dropped` are left out of an offer.
+        """
         if not self._state.settings.bundles:
             raise RefusedError("no_bundles", "This market has no bundles.")
         offering = any(action.type == "offer" for action in actions)
@@ -69,7 +86,9 @@ class Bundles:
         carried = [
             keys for keys in view.bundles if named.intersection(keys) and (offering or offered_bundle(view, keys[0]))
         ]
-        for item, buyer in (key for keys in carried for key in keys if key not in named):
+        if not offering and any(dropped.intersection(keys) for keys in carried):
+            raise RefusedError("bad_bundle", "A bundle is accepted whole. To drop a part, offer the others together.")
+        for item, buyer in (key for keys in carried for key in keys if key not in named | dropped):
             talk = negotiation_seen(view, item, buyer)
             assert talk is not None
             action = Action("offer", item, None if buyer == agent else buyer, talk.moves[-1].price_cents)
@@ -78,7 +97,7 @@ class Bundles:
             raise RefusedError("bad_bundle", "A bundle names each item once.")
         if offering:
             if len({part.other(agent) for part in parts}) > 1:
-                raise RefusedError("bad_bundle", "A turn can offer one new bundle, and all of it to one agent.")
+                raise RefusedError("bad_bundle", "A bundle is offered to one agent, and has at least two parts.")
             self._dealing.offer(agent, parts, view.round)
             return
         for keys in carried:

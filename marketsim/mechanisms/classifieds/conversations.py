@@ -1,7 +1,7 @@
 """What each agent has said and been told, for the views of those that read it."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Container, Iterable, Mapping
 
 from marketsim.core.events import Event
 from marketsim.core.person import Item
@@ -14,16 +14,17 @@ _KINDS = frozenset({"said", "offered", "accepted", "declined", "withdrawn"})
 class Conversations:
     """Each reader's lines. A public message is its speaker's, and belongs too to anyone whom or whose item it names."""
 
-    def __init__(self, readers: Collection[str], items: Mapping[str, Item]) -> None:
+    def __init__(self, readers: Collection[str], items: Mapping[str, Item], listed: Container[str]) -> None:
         self._lines: dict[str, list[Line]] = {name: [] for name in readers}
-        self._items = items
+        self._items, self._listed = items, listed
 
     def record(self, events: Iterable[Event], round: int, at: float) -> None:
         """Note these events."""
         for event in events:
             if event.kind in _KINDS or (event.kind == "listed" and event.message):
                 item = self._items.get(event.item or "")
-                said = (event.item, item and item.title, event.price_cents, event.message)
+                known = item and (event.kind != "said" or item.owner == event.agent or item.id in self._listed)
+                said = (event.item, item.title if item and known else None, event.price_cents, event.message)
                 line = Line(event.kind, event.agent, event.counterparty, *said, round, at, event.reason is not None)
                 others = [event.counterparty] if event.counterparty else self._named(event.message or "", item)
                 for name in {event.agent, *others}.intersection(self._lines):

@@ -110,9 +110,6 @@ class _Replay:
                 usable = id(talk) not in answered and (
                     role == SELLER or self._unconstrained(agent, item.id, talk, spare)
                 )
-                if (event["reason"] or "").startswith("together:"):  # a bundle's prices answer to its other parts
-                    talk.corrected(SELLER)
-                    talk.corrected(BUYER)
                 message = event["message"] if self._words and talk.sides[role].limit else None
                 last = round == self._terms.rounds
                 event["cues"] = talk.decided(role, move, event["price_cents"], message, last, usable)

@@ -1,7 +1,7 @@
 """The classifieds mechanism: who moves, what each agent sees, and how a decision is applied."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from operator import attrgetter
 
 from marketsim.core.actions import Action, Decision
@@ -11,13 +11,13 @@ from marketsim.core.mechanism import Cast, Clock, Outcome, TellsTime
 from marketsim.core.terms import Terms
 from marketsim.mechanisms.classifieds.agent_state import INBOX_SIZE, AgentState
 from marketsim.mechanisms.classifieds.approvals import Approvals
-from marketsim.mechanisms.classifieds.bundles import Bundles, groups_in
+from marketsim.mechanisms.classifieds.bundles import Bundles, dropped_by, groups_in
 from marketsim.mechanisms.classifieds.causes import cause_of
 from marketsim.mechanisms.classifieds.dealing import Dealing
 from marketsim.mechanisms.classifieds.references import References
 from marketsim.mechanisms.classifieds.rules import Rules
 from marketsim.mechanisms.classifieds.settings import ClassifiedsSettings
-from marketsim.mechanisms.classifieds.state import MarketState
+from marketsim.mechanisms.classifieds.state import Key, MarketState
 from marketsim.mechanisms.classifieds.timers import Timers
 from marketsim.mechanisms.classifieds.view import (
     SCHEMA,
@@ -78,7 +78,7 @@ class Classifieds(TellsTime):
 
     def view(self, agent: str, turn: int, round: int) -> ClassifiedsView:
         state, own, listings = self.state, self.state.agents[agent], self.state.index.listings
-        own.seen, own.countered = state.searches(own), False
+        own.seen, own.countered, own.alerted = state.searches(own), False, False
         clock, timers, stay = self.clock, self._timers, self._timers.stays.get(agent)
         self._read[agent] = len(own.inbox)
         view = ClassifiedsView(
@@ -112,7 +112,7 @@ class Classifieds(TellsTime):
         )
         return self._with_words(view, own) if agent in state.readers else view
 
-    def _bundles_of(self, own: AgentState) -> tuple[tuple[tuple[str, str], ...], ...]:
+    def _bundles_of(self, own: AgentState) -> tuple[tuple[Key, ...], ...]:
         return tuple(dict.fromkeys(self.state.bundles[key] for key in own.negotiations if key in self.state.bundles))
 
     def _with_words(self, view: ClassifiedsView, own: AgentState) -> ClassifiedsView:
@@ -169,12 +169,11 @@ class Classifieds(TellsTime):
         del own.inbox[: self._read[agent]]
         own.refusals, own.posts_read, self.state.round = (), self._posts_seen.get(agent, 0), view.round
         actions = decision.actions
-        groups = groups_in(actions, view) if view.bundles or any(map(_together, actions)) else ()
-        for index, action in enumerate(actions):
-            if groups and (group := next((group for group in groups if index in group), None)):
-                if index == group[-1]:
-                    self._act_together({at: actions[at] for at in group}, view)
-                continue
+        places: Iterable[int] = range(len(actions))
+        if view.bundles or any(map(_together, actions)):
+            places = self._with_bundles(actions, view)
+        for index in places:
+            action = actions[index]
             try:
                 action = checked(action, index, self._schema)
                 if view.terms is not self.ledger.terms and action.type in ("list", "offer", "accept"):
@@ -192,11 +191,26 @@ class Classifieds(TellsTime):
                 self.clock.wake(agent)
         return self._timers.finish()
 
-    def _act_together(self, actions: dict[int, Action], view: ClassifiedsView) -> None:
+    def _with_bundles(self, actions: Sequence[Action], view: ClassifiedsView) -> Iterator[int]:
+        """The places of the single actions. Each group is carried out on reaching its last action.
+
+        A part is declined only after the groups, which could otherwise no longer counter the rest of its bundle.
+        """
+        groups, dropped = groups_in(actions, view, self.ledger.items), dropped_by(actions, view)
+        late = sorted(set(dropped.values())) if groups else []
+        for index in range(len(actions)):
+            group = next((group for group in groups if index in group), None)
+            if group and index == group[-1]:
+                self._act_together({at: actions[at] for at in group}, view, set(dropped))
+            elif not group and index not in late:
+                yield index
+        yield from late
+
+    def _act_together(self, actions: dict[int, Action], view: ClassifiedsView, dropped: set[Key]) -> None:
         try:
             actions = {index: checked(action, index, self._schema) for index, action in actions.items()}
             self._refuse_if_fees_rose(view.terms)
-            self._bundles.act(view.person.name, list(actions.values()), view)
+            self._bundles.act(view.person.name, list(actions.values()), view, dropped)
         except RefusedError as refusal:
             for index, action in actions.items():
                 self._refuse(refusal, index, action, view, whole=len(actions) > 1)

@@ -85,14 +85,16 @@ def id_in(action: Action) -> str:
 
 
 def want_named(words: str | None, view: ClassifiedsView, goods: Goods | None = None) -> Want | None:
-    """The person's want with this id, or in these words: an open one first, and of those one that the goods fit.
+    """The person's want with this id, or in these words: an open one first, and of those the best that the goods fit.
 
     Any other text names none, and is no reason to refuse.
     """
     said, open = (words or "").strip().casefold(), [search.want for search in view.searches]
     names = ((want, want.product.casefold()) for want in view.person.wants)
     named = [want for want, product in names if said in (want.id, product, f"{want.id} {product}")]
-    return max(named, key=lambda want: (want in open, goods is not None and fits(goods, want)), default=None)
+    return max(
+        named, key=lambda want: (want in open, goods is not None and fits(goods, want), want.value_cents), default=None
+    )
 
 
 def live_offer(negotiation: Negotiation | None, by: str) -> int | None:

@@ -1,7 +1,7 @@
 """The scripted policy in the classifieds: answer, list, shop and browse, in that order of urgency."""
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, compress, islice
 
 from marketsim.core.actions import Action, Decision
 from marketsim.core.policy import Seat
@@ -35,9 +35,25 @@ class Script:
         """Lazily, so that what does not fit in this turn is neither decided nor remembered."""
         if view.bundles and (answers := list(bundle_answers(view))):
             yield from answers
+            yield from self._apart_from_bundles(view, taken=any(answer.type == "accept" for answer in answers))
             return
         if view.negotiations:
             yield from self._seller.answers(view)
         yield from self._buyer.moves(view)
         yield from self._seller.listings(view)
         yield from self._buyer.browsing(view)
+
+    def _apart_from_bundles(self, view: ClassifiedsView, taken: bool) -> Iterator[Action]:
+        """Its other moves. A bundle that it took may have used its cash and filled its wants, so it then only sells."""
+        keys = {key for bundle in view.bundles for key in bundle}
+        gone = {item for item, buyer in keys if taken or buyer == view.person.name}
+        kept = [
+            (talk.listing.item, talk.buyer) not in keys and talk.listing.item not in gone for talk in view.negotiations
+        ]
+        view = view._replace(
+            bundles=(),
+            negotiations=tuple(compress(view.negotiations, kept)),
+            offered_at=tuple(compress(view.offered_at, kept)),
+        )
+        moves = chain(self._seller.answers(view), self._seller.listings(view)) if taken else self._actions(view)
+        return (action for action in moves if action.item not in gone)

@@ -39,7 +39,7 @@ class MarketState:
         self.bids: dict[str, dict[str, int]] = defaultdict(dict)  # buyers' live offers, likewise
         self.bundles: dict[Key, tuple[Key, ...]] = {}  # for each part of a live bundle, all its parts
         self.channel = Channel(settings.feed_length, keep_all=bool(readers) and settings.channel == "full")
-        self.conversations = Conversations(readers, ledger.items)
+        self.conversations = Conversations(readers, ledger.items, self.index.listings)
         self.ads = WantedAds()
         self.price_record: dict[str, tuple[int, ...]] = {}  # the latest sale prices, by product
         self.events: list[Event] = []  # not yet handed to the world
@@ -72,7 +72,7 @@ class MarketState:
 
     def alert(self, agent: str) -> None:
         """Give an agent a turn, for something that its view will show outside its inbox."""
-        self.agents[agent].countered, self.news[agent] = True, None
+        self.agents[agent].alerted, self.news[agent] = True, None
 
     def searches(self, own: AgentState) -> tuple[Search, ...]:
         """The current hits of an agent's open wants."""
@@ -141,7 +141,8 @@ class MarketState:
             listing = listing._replace(price_cents=move.price_cents)
         negotiation = self.negotiations[listing.item].get(buyer)
         self._store(Negotiation(listing, buyer, (*negotiation.moves, move) if negotiation else (move,)))
-        self.alert(listing.seller if move.by == buyer else buyer)
+        other = listing.seller if move.by == buyer else buyer
+        self.agents[other].countered, self.news[other] = True, None
         if move.by == buyer:
             self.bids[listing.item][buyer] = move.price_cents
         else:
@@ -213,7 +214,7 @@ class MarketState:
                 if want and own.found.pop(want, None):
                     own.refresh_searches()
             if self.ads.open:
-                answered = self.ads.filled_by(buyer, listing.product, (deal.want, deal.meant_for))
+                answered = self.ads.filled_by(buyer, listing.product, (deal.want, deal.meant_for), own.searches)
                 self.events += self.ads.close(answered, "filled")
             self.agents[listing.seller].trades += (trade,)
             self.tell(other, Post("settled", acceptor, listing, other, price, message))

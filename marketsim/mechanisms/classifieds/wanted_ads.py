@@ -7,7 +7,7 @@ from marketsim.core.events import Event
 from marketsim.core.person import Want
 from marketsim.mechanisms.classifieds.agent_state import AgentState
 from marketsim.mechanisms.classifieds.listing_index import words_of
-from marketsim.mechanisms.classifieds.view import WantedAd
+from marketsim.mechanisms.classifieds.view import Search, WantedAd
 
 MOST_ADS = 20  # of one agent
 _SHOWN = 6  # to a seller
@@ -15,7 +15,7 @@ _SHOWN = 6  # to a seller
 
 class _Open(NamedTuple):
     ad: WantedAd
-    want: str | None
+    want: Want | None
     products: frozenset[str]  # that it may be asking for
 
 
@@ -29,7 +29,7 @@ class WantedAds:
     def replaced_by(self, agent: str, words: str, want: Want | None) -> str | None:
         """The id of this agent's ad for the same want, or in the same words."""
         for ad, linked, _ in self.open.values():
-            if ad.by == agent and ((want and linked == want.id) or ad.words.casefold() == words.casefold()):
+            if ad.by == agent and ((want and linked == want) or ad.words.casefold() == words.casefold()):
                 return ad.id
         return None
 
@@ -39,7 +39,7 @@ class WantedAds:
             self._count += 1
             ad = ad._replace(id=f"a{self._count}")
         self.open.pop(ad.id, None)
-        self.open[ad.id] = _Open(ad, want and want.id, frozenset(products))
+        self.open[ad.id] = _Open(ad, want, frozenset(products))
         return ad
 
     def close(self, ads: Iterable[WantedAd], why: str) -> list[Event]:
@@ -50,10 +50,20 @@ class WantedAds:
         """One agent's."""
         return tuple([ad for ad, *_ in self.open.values() if ad.by == agent])
 
-    def filled_by(self, buyer: str, product: str, wants: Collection[str | None]) -> list[WantedAd]:
-        """Those that a purchase answers: by the wants that it closes, or by its product where an ad names no want."""
-        own = (one for one in self.open.values() if one.ad.by == buyer)
-        return [ad for ad, want, products in own if (want in wants if want else product in products)]
+    def filled_by(
+        self, buyer: str, product: str, wants: Collection[str | None], still: Iterable[Search]
+    ) -> list[WantedAd]:
+        """Those that a purchase answers: by the wants that it closes, or by its product where an ad names no want.
+
+        An ad passes to any want in the same words that is `still` open.
+        """
+        filled, open = [], {search.want.product: search.want for search in still}
+        for ad, want, products in [one for one in self.open.values() if one.ad.by == buyer]:
+            if want and want.id in wants and want.product in open:
+                self.open[ad.id] = _Open(ad, open[want.product], products)
+            elif want.id in wants if want else product in products:
+                filled.append(ad)
+        return filled
 
     def for_seller(self, own: AgentState) -> tuple[WantedAd, ...]:
         """The newest that may be asking for something that this agent still has."""

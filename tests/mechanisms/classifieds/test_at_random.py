@@ -167,7 +167,8 @@ def test_no_prompt_holds_anothers_limits_bio_or_private_words():
             assert amounts >= LIMITS[me]
             assert not any(amounts & limits for name, limits in LIMITS.items() if name != me)
             for by, to, kind in re.findall(r"<(\w+) (\w+) (\w+)>", text):
-                public = to == "None" or (kind == "offer" and view.house.public_offers)
+                offer = kind in ("offer", "accept")  # an acceptance that is bundled with an offer becomes one
+                public = to == "None" or (offer and view.house.public_offers)
                 assert me in (by, to) or public
                 reached["own" if me in (by, to) else "public"] += 1
 

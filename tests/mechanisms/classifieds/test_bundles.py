@@ -1,7 +1,7 @@
 """Bundles and swaps, one story each."""
 
 import pytest
-from stall import Stall, item, want
+from stall import Stall, item, office, want
 
 from marketsim import Action
 from marketsim.core.draws import Draws
@@ -170,3 +170,57 @@ def test_an_offer_of_an_unlisted_item_is_private_where_offers_are_public():
     stall = proposed(public_offers=True, channel="full")
     assert [post.listing.item for post in stall.look("Cy").feed if post.kind == "offered"] == ["i2"]
     assert stall.look("Ben").live_bundles() == [(("i1", "i2"), "Ana", "Ana", 1000)]
+
+
+def accept(id, to=None):
+    return Action("accept", id, to, together=True)
+
+
+def three_parts():
+    """Ana offers Ben her bike, lamp and kite. Dev has listed a bike and a snowboard."""
+    ana, ben, *others = office()
+    stall = Stall((ana._replace(items=(*ana.items, item("i9", "Ana", "kite"))), ben, *others)).listed("i3", "i4")
+    stall.act(stall.look("Ana"), *(offer(id, 1000, "Ben") for id in ("i1", "i2", "i9")))
+    return stall
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_declined_part_is_not_offered_again(order):
+    stall = three_parts()
+    stall.act(stall.look("Ben"), *[Action("decline", "i9"), offer("i1", 900), offer("i2", 900)][::order])
+    stall.do("Ana", "accept", "i1", together=True)
+    assert {deal.item for deal in stall.deals} == {"i1", "i2"}
+
+
+def test_an_acceptance_beside_a_counter_or_a_decline_buys_nothing():
+    stall = three_parts()
+    assert stall.act(stall.look("Ben"), accept("i1"), Action("offer", "i2", None, 5)) == ["offered"] * 3
+    stall = three_parts()
+    assert stall.act(stall.look("Ben"), accept("i1"), Action("decline", "i2"))[0] == "bad_bundle"
+
+
+@pytest.mark.parametrize("to", [("Ana", "Dev"), (None, None)])
+def test_marked_acceptances_fall_together_and_a_new_bundle_stands_apart(to):
+    stall = three_parts()
+    seen = stall.look("Ben")
+    stall.do("Cy", "accept", "i4")
+    assert stall.act(seen, accept("i1", to[0]), accept("i4", to[1])) == ["sold", "sold"]
+
+    stall = three_parts()
+    kinds = stall.act(stall.look("Ben"), accept("i1", to[0]), offer("i3", 1, to[1]), offer("i4", 1, to[1]))
+    assert (kinds.count("settled"), kinds.count("offered")) == (3, 2)
+
+
+def test_one_mark_on_a_swap_joins_both_halves():
+    stall = swappers()
+    stall.act(stall.look("Ana"), Action("offer", "i1", "Ben", 1000), offer("i2", 0))
+    assert stall.do("Ben", "accept", "i1") == ["bundled"]
+
+
+def test_a_script_that_declines_a_bundle_still_answers_other_buyers():
+    stall = Stall(rounds=1).listed("i1", "i2")
+    stall.act(stall.look("Ben"), offer("i1", 100), offer("i2", 100))
+    stall.do("Cy", "offer", "i1", price_cents=6400)
+    view = stall.look("Ana")
+    stall.act(view, *Script(ScriptedTier(), Seat(1, view.person, Style(brief=""), Draws(0))).decide(view).actions)
+    assert [(deal.item, deal.buyer) for deal in stall.deals] == [("i1", "Cy")]

@@ -112,3 +112,34 @@ def test_a_refusal_gives_what_overtook_the_action(first, late, cause):
     stall.act(stall.look("Ana"), first)
     stall.act(seen, Action(late, "i1"))
     assert stall.look("Ben").refusals[0].reason.startswith(cause)
+
+
+def test_an_allowance_excuses_no_second_purchase_and_nothing_already_owned():
+    ana, ben, *others = office()
+    stall = Stall((ana, ben._replace(budget_cents=99_000, allowance_cents=50_000), *others)).listed("i1", "i3", "i4")
+    stall.act(stall.look("Ben"), *(Action("accept", id) for id in ("i1", "i3", "i4")))
+    assert [deal.allowance for deal in stall.deals] == [False] * 3
+
+
+@pytest.mark.parametrize("news", [Action("want", query="lamp"), Action("say", "i1", message="Is it red?")])
+def test_a_seller_that_has_passed_is_asked_again_for_an_ad_or_a_public_question(news):
+    stall = Stall(channel="full").listed("i1", "i2")
+    stall.act(stall.look("Ana"))
+    assert "Ana" not in stall.market.movers(2)
+    stall.act(stall.look("Ben"), news)
+    assert "Ana" in stall.market.movers(2)
+
+
+def test_wants_in_the_same_words_are_filled_best_first_and_keep_their_ad():
+    ben = Person("Ben", 20_000, (), (want("w1", value=3000), want("w2", value=9000)))
+    stall = Stall((office()[0], ben, office()[3])).listed("i1", "i3")
+    stall.do("Ben", "want", query="bike")
+    assert stall.do("Ben", "accept", "i1", for_want="bike") == DEAL
+    assert stall.do("Ben", "accept", "i3", for_want="bike") == [*DEAL, "ad_closed"]
+    assert [deal.want for deal in stall.deals] == ["w2", "w1"]
+
+
+def test_naming_an_unlisted_items_id_does_not_reveal_its_title():
+    stall = Stall()
+    stall.do("Ben", "say", "i4", "Cy", message="This one?")
+    assert [line.title for name in ("Ben", "Cy") for line in stall.look(name).conversations] == [None, None]
