@@ -13,6 +13,7 @@ from marketsim.runner.executors import code_digest, local_pool
 from marketsim.runner.plan import batches
 from marketsim.runner.play import play_batch
 from marketsim.spec.study import Study
+from marketsim.store.plugins import plugins_used
 
 Tables = dict[str, pl.DataFrame]
 Work = dict[int, list[Market]]  # the batches that have not finished
@@ -57,7 +58,7 @@ def _cores() -> int:
 
 def _play_on(executor: Executor, study: Study, work: Work, ahead: int, *, ours: bool) -> Iterator[Tables]:
     """Play the batches, striking each from `work`. What has finished is handed over before a failure is raised."""
-    waiting, digest = iter(list(work)), None if ours else code_digest()
+    waiting, digest = iter(list(work)), None if ours else _code_of(study)
     running: dict[Future[Tables], int] = {}
     try:
         while work:
@@ -109,6 +110,12 @@ def _packed(study: Study, batch: Sequence[Market]) -> tuple[Study, list[Market]]
 
 
 def _play_sent(study: Study, batch: Sequence[Market], digest: str | None) -> Tables:
-    if digest and digest != code_digest():
-        raise InputError("a worker has another version of marketsim than this process. Install the same on each.")
+    if digest and digest != _code_of(study):
+        what = " or ".join(["marketsim", *(f"the {name} mechanism" for name in plugins_used(study.mechanisms))])
+        raise InputError(f"a worker has another version of {what} than this process. Install the same on each.")
     return play_batch(study, batch)
+
+
+def _code_of(study: Study) -> str:
+    """What a worker must have in common with this process."""
+    return f"{code_digest()} {plugins_used(study.mechanisms)}"

@@ -108,7 +108,7 @@ def read_experiment(
     own = markets if passed else own_keys(markets, written)
     scenarios = [resolve_scenario(*cell, market, sources, passed) for cell, market in zip(cells, own, strict=True)]
     notes = [*idle_settings(base, points, scenarios), *(note for name in mechanisms for note in shadowed_plugins(name))]
-    notes += [] if passed else passed_over(markets, [scenario.market for scenario in scenarios])
+    notes += [] if passed else passed_over(markets)
     outcomes = [*OUTCOMES, *(name for spec in mechanisms.values() for name in spec.measures)]
     if head.primary is not None and head.primary not in outcomes:
         raise bad(table["primary"], "primary", f"unknown outcome '{head.primary}'. {suggest(head.primary, outcomes)}")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from marketsim.core.errors import InputError, suggest
 from marketsim.core.registry import MechanismSpec, mechanism_named, spec_or_default
 from marketsim.spec.layers import Given, Sources, Table, bad, flattened, plain
-from marketsim.spec.market import DEFAULT_MECHANISM, MarketSettings, settings_of
+from marketsim.spec.market import DEFAULT_MECHANISM, settings_of
 
 
 class MarketTable(NamedTuple):
@@ -95,22 +95,18 @@ def _named_in(table: Table) -> Iterator[str]:
             yield from map(str, given.value if isinstance(given.value, list) else [given.value])
 
 
-def passed_over(markets: Sequence[MarketTable], settings: Sequence[MarketSettings]) -> Iterator[str]:
+def passed_over(markets: Sequence[MarketTable]) -> Iterator[str]:
     """A note for each key that the experiment itself gives to a mechanism that lacks it, if that could mislead.
 
     It could where no market reads the key, or where the key varies: the points that ignore it then look alike.
     """
-    lacking: dict[str, dict[str, None]] = {}
-    values: dict[str, list[object]] = {}
-    for market, resolved in zip(markets, settings, strict=True):
-        for key, node in market.keys.items():
-            if key not in type(resolved).model_fields and any(key in layer for layer in market.layers):
-                lacking.setdefault(key, {})[resolved.mechanism] = None
-                values.setdefault(key, []).append(plain(node))
-    for key, names in lacking.items():
-        unread = not any(key in type(resolved).model_fields for resolved in settings)
-        if unread or any(value != values[key][0] for value in values[key]):
-            yield f"market.{key} has no effect in {' or '.join(names)}, which has no such setting."
+    fields = [settings_of(market.mechanism).model_fields for market in markets]
+    for key in dict.fromkeys(key for market in markets for layer in market.layers for key in layer if key != "use"):
+        lacking = [market for market, known in zip(markets, fields, strict=True) if key not in known]
+        values = [plain(market.keys.get(key, {})) for market in lacking]
+        if len(lacking) == len(markets) or any(value != values[0] for value in values):
+            names = " or ".join(dict.fromkeys(market.mechanism.name for market in lacking))
+            yield f"market.{key} has no effect in {names}, which has no such setting."
 
 
 def refuse_mislabelling(markets: Sequence[MarketTable]) -> None:

@@ -129,10 +129,10 @@ def test_cash_and_the_fee_are_held_until_the_leader_is_outbid(two_lots):
     assert do(market, "Ann", "bid", "i1", 600) == ["bid"]
     assert do(market, "Ann", "bid", "i2", 401) == ["no_cash"]
     assert do(market, "Ann", "bid", "i2", 400) == ["bid"]
-    assert do(market, "Bob", "bid", "i1", 600) == ["bid", "outbid"]  # the earlier of equal bids leads
+    assert do(market, "Bob", "bid", "i1", 600) == ["bid", "lapsed"]  # the earlier of equal bids leads
     assert market.view("Ann", 0, 1).cash_cents == 0
     assert do(market, "Bob", "bid", "i1", 699) == ["too_low"]
-    assert do(market, "Bob", "bid", "i1", 700) == ["bid", "outbid"]
+    assert do(market, "Bob", "bid", "i1", 700) == ["bid", "lapsed"]
     assert do(market, "Ann", "bid", "i2", 1000) == ["bid"]
 
 

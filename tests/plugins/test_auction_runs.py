@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -152,6 +153,16 @@ def test_its_run_forks(site, paid):
     site.uninstall()
     code, printed = paid.cli("fork", "run", "--market=2", "--turn=0", "--out=absent")
     assert (code, "If you trust that package, install it" in printed) == (2, True)
+
+
+def test_a_worker_with_another_version_of_it_is_refused(site, tmp_path):
+    class Upgraded(ThreadPoolExecutor):
+        def submit(self, *task):
+            site.install_auction("0.2.0")
+            return super().submit(*task)
+
+    with Upgraded() as workers, pytest.raises(marketsim.InputError, match="or the english_auction mechanism than"):
+        run(tmp_path / "run", replicates=1, executor=workers)
 
 
 def test_an_editable_install_is_run_afresh_since_its_code_may_have_changed(site, paid):

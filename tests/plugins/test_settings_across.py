@@ -70,3 +70,5 @@ def test_a_sweep_of_one_mechanisms_key_says_where_it_does_nothing(read):
     study = read(BOTH + 'sweep."market.increment" = [1, 5]')
     assert [getattr(scenario.market, "increment", None) for scenario in study.scenarios] == [None, None, 1, 5]
     assert study.idle == ("market.increment has no effect in classifieds, which has no such setting.",)
+    named = read(BOTH + "sweep.remedy = { none = {}, record = { market.price_record = true } }")
+    assert named.idle == ("market.price_record has no effect in english_auction, which has no such setting.",)

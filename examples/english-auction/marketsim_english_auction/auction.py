@@ -42,6 +42,10 @@ class Lot:
     maximum_cents: int = 0  # the leader's, which nobody else sees
     want: Want | None = None  # the leader's want that it would fill
 
+    def lost_by(self, bidder: str) -> Event:
+        """The event that ends a bid. With a kind that marketsim knows, the report can tell its story."""
+        return Event("lapsed", bidder, self.item.id, self.item.owner, self.price_cents, reason="outbid: Another leads.")
+
 
 class EnglishAuction(TellsTime):
     """One market."""
@@ -132,8 +136,8 @@ class EnglishAuction(TellsTime):
             lower, higher = sorted((bid, lot.maximum_cents))
             lot.price_cents = min(lower + self._increment, higher)
             if bid <= lot.maximum_cents:  # of two equal bids, the earlier wins
-                return [*events, Event("outbid", agent, lot.item.id, lot.leader, lot.price_cents)]
-            events.append(Event("outbid", lot.leader, lot.item.id, agent, lot.price_cents))
+                return [*events, lot.lost_by(agent)]
+            events.append(lot.lost_by(lot.leader))
             del self._led[lot.leader][lot.item.id]
         lot.leader, lot.maximum_cents, lot.want = agent, bid, want
         self._led[agent][lot.item.id] = lot

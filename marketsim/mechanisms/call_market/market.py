@@ -27,7 +27,7 @@ from marketsim.spec.market import MarketSettings, Shock
 
 
 class CallSettings(ClassifiedsSettings):
-    """It takes the keys of the classifieds, so that one experiment can sweep between the two mechanisms."""
+    """It has the keys of the classifieds, which its released runs froze. `idle` says that they do nothing."""
 
     CHANGEABLE = MarketSettings.CHANGEABLE
 
