@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from marketsim.analysis.compare import compare
     from marketsim.api import load, run
     from marketsim.market_model import MarketModel
+    from marketsim.policies.views import view_json
+    from marketsim.policies.wrapping import ask_tier, ask_tier_async, read_decision, view_text
     from marketsim.results import Results
 
 __all__ = [
@@ -21,10 +23,15 @@ __all__ = [
     "MechanismSpec",
     "Results",
     "RunStoppedError",
+    "ask_tier",
+    "ask_tier_async",
     "compare",
     "load",
+    "read_decision",
     "register",
     "run",
+    "view_json",
+    "view_text",
 ]
 
 for _name in ("classifieds", "call_market", "haggle", "supply_chain", "listing_test"):
@@ -37,6 +44,8 @@ _MODULES = {
     "compare": "analysis.compare",
     "load": "api",
     "run": "api",
+    "view_json": "policies.views",
+    **dict.fromkeys(("ask_tier", "ask_tier_async", "read_decision", "view_text"), "policies.wrapping"),
 }
 
 

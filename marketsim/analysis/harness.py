@@ -38,7 +38,7 @@ def harness_keys(results: RunAnalysis) -> list[str]:
 
 def unread(results: RunAnalysis) -> bool:
     """Whether no tier that played reads a prompt or a view of its own, so that no such key can change anything."""
-    return not about.tiers_with(results, "model", "custom")
+    return not about.tiers_with(results, "model", "custom", "mcp")
 
 
 def gaps_by_harness(results: RunAnalysis, keys: list[str]) -> list[pl.DataFrame]:

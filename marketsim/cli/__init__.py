@@ -8,11 +8,12 @@ import sys
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
+from traceback import format_exception
 
 import typer
 
 from marketsim.cli import commands
-from marketsim.core.errors import InputError, RunStoppedError
+from marketsim.core.errors import InputError, PolicyFailedError, RunStoppedError
 from marketsim.core.text import printable
 
 
@@ -42,6 +43,8 @@ def main(arguments: list[str] | None = None) -> None:
     except InputError as error:
         _fail("Error", error, 2)
     except RunStoppedError as error:
+        if isinstance(error, PolicyFailedError) and error.__cause__:
+            _print_error("".join(format_exception(error.__cause__)))
         _fail("Stopped", error, 3)
 
 
@@ -56,6 +59,10 @@ def _one_folder_each(arguments: list[str]) -> list[str]:
 
 
 def _fail(label: str, error: Exception, code: int) -> None:
-    with suppress(OSError):  # the terminal has hung up
-        print(f"{label}: " + "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
+    _print_error(f"{label}: {error}")
     sys.exit(code)
+
+
+def _print_error(text: str) -> None:
+    with suppress(OSError):  # the terminal has hung up
+        print("\n".join(map(printable, text.split("\n"))), file=sys.stderr)

@@ -22,7 +22,7 @@ Tiers = Annotated[
     typer.Option(
         "--tier",
         metavar="NAME=TIER",
-        help="Replace a tier with a shipped name, a path, anthropic:MODEL or openai:MODEL.",
+        help="Replace a tier with a shipped name, a path, anthropic:MODEL, openai:MODEL, or your MODULE:CLASS.",
     ),
 ]
 

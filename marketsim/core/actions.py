@@ -27,6 +27,7 @@ class Decision(NamedTuple):
     reasoning: str = ""  # logged, and never shown to another agent
     forfeit: str | None = None  # why the agent gave no usable answer; a forfeit is no pass
     tier: str | None = None  # the tier that decided, where a router passed the turn on
+    cost_usd: float | None = None  # what making it cost a recorded policy, apart from any tier that the policy wraps
 
 
 class ActionShape(NamedTuple):

@@ -12,6 +12,10 @@ class RunStoppedError(RuntimeError):
     """A run stopped part-way and can be resumed. The command line exits 3."""
 
 
+class PolicyFailedError(RunStoppedError):
+    """A recorded policy raised an exception, which is the `__cause__`, or gave something that is no decision."""
+
+
 def suggest(wrong: str, choices: Iterable[str], most: int | None = None) -> str:
     """A sentence that names the valid choice nearest to `wrong`, if one is near, and lists the choices."""
     valid = list(choices)

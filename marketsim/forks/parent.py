@@ -73,8 +73,9 @@ class ParentMarket:
         self.scenario = self.study.scenarios[self.market.scenario]
         self.earlier = self.study.fork.history(self.market.id) if self.study.fork else []
         self.replies = replies_in(self.folder, self.study, self.market)
+        rehearsal = ForkRehearsal(self.study, self.replies)
         self._setup = set_up(
-            self.study, self.market, partial(ForkRehearsal(self.study, self.replies).policy, self.market)
+            self.study, self.market, partial(rehearsal.policy, self.market), partial(rehearsal.recorded, self.market)
         )
         # The tiers that have acted for each person, or are to.
         self.tiers = {name: [tier] for name, tier in self._setup.cast.tiers.items()} | tiers_after(self.earlier)
@@ -94,8 +95,10 @@ class ParentMarket:
         for scenario in self.folder.frozen()["scenarios"]:
             if "." in scenario["market"]["mechanism"]:
                 what, cure = "a mechanism", " Register it with marketsim.register, and run the experiment again."
-            elif any(tier.get("policy") == "custom" for tier in scenario["tiers"].values()):
-                what, cure = "a policy", ""
+            elif any(
+                tier.get("policy") == "custom" and not tier.get("recorded") for tier in scenario["tiers"].values()
+            ):
+                what, cure = "a policy", " Give it `recorded = True`, and run the experiment again."
             else:
                 continue
             raise InputError(

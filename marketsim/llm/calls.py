@@ -3,11 +3,13 @@
 import hashlib
 import json
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from contextlib import AbstractAsyncContextManager
+from typing import Any, NamedTuple, Protocol
 
 from marketsim.spec.model_tier import ModelTier
 
 NO_MARKET = -1
+TURN = "turn"  # begins the purpose of each call that helps to decide a turn. A wrapping policy's turn has several
 NANOS = 10**9  # in a dollar. A call can cost far less than a cent, so spending is counted in whole billionths.
 
 
@@ -18,11 +20,12 @@ class CallKey(NamedTuple):
     agent: str = ""
     turn: int = 0
     attempt: int = 0  # 1 for the corrective retry
-    purpose: str = "turn"  # calls outside a market have their own: "judge", "interview", ...
+    purpose: str = TURN  # calls outside a market have their own: "judge", "interview", ...
 
     def __str__(self) -> str:
         market = f"market {self.market}" if self.market != NO_MARKET else ""
-        parts = (market, self.agent, f"{self.purpose} {self.turn}", "corrective retry" if self.attempt else "")
+        purpose = TURN if self.purpose.startswith(TURN) else self.purpose
+        parts = (market, self.agent, f"{purpose} {self.turn}", "corrective retry" if self.attempt else "")
         return ", ".join(part for part in parts if part)
 
 
@@ -97,6 +100,17 @@ class Reply(NamedTuple):
     shortened_to: int | None = None  # the lower `max_tokens` with which it fitted the context
 
 
+class Decider(Protocol):
+    """Answers a call in place of a provider: a recorded policy, on one turn."""
+
+    remote: bool  # whether it only waits to be told, so that nothing is lost by giving up
+    asks_models: bool  # through the same gateway
+    slots: AbstractAsyncContextManager[Any]  # held while it decides
+
+    async def answer(self) -> Reply:
+        """Its decision, and in `stated_nanos` what that cost."""
+
+
 class Call(NamedTuple):
     """A request, and where its reply belongs."""
 
@@ -106,6 +120,7 @@ class Call(NamedTuple):
     digest: str
     seat: SeatKey | None = None
     problem: Callable[[Reply], str | None] = lambda reply: None  # why a complete reply is of no use, if so
+    decider: Decider | None = None
 
 
 def record(**properties: Mapping[str, Any]) -> dict[str, Any]:

@@ -8,7 +8,8 @@ from time import monotonic
 from typing import Any, Self, TypeVar
 
 from marketsim.core.errors import InputError, RunStoppedError
-from marketsim.llm.calls import Call, CallKey, Message, Reply, Request, SeatKey
+from marketsim.llm.calls import Call, CallKey, Decider, Message, Reply, Request, SeatKey
+from marketsim.llm.decisions import DecisionRecorder
 from marketsim.llm.endpoint import ModelEndpoint, backoff
 from marketsim.llm.failures import CallFailedError, Fault
 from marketsim.llm.journal import REPLY_COLUMNS, Journal, reply_of
@@ -75,6 +76,7 @@ class Gateway:
         self._unanswered = 0  # requests sent whose answers have not come
         self._proving: asyncio.Task[None] | None = None
         self._stopped: Exception | None = None
+        self._decisions = DecisionRecorder(self.journal, self.spending, self._in_flight, self._stop)
 
     async def __aenter__(self) -> Self:
         return self
@@ -133,15 +135,17 @@ class Gateway:
         seat: SeatKey | None = None,
         problem: Callable[[Reply], str | None] = lambda reply: None,
         recorded: bool = False,
+        decider: Decider | None = None,
     ) -> Reply:
         """The reply under this key. `schema` is a JSON Schema for it, and `name` is the tier's, for the record.
 
         With a `seat`, an identical request in that seat gets the same reply. `problem` says why a reply is of no use.
         If it should be `recorded` in that seat, it is not paid for, whether or not it is found there.
+        A `decider` answers in place of a provider.
         """
         request = Request.of(tier, system, messages, schema)
         digest = request.digest()
-        call, found = Call(key, name or tier.model, request, digest, seat, problem), self.journal.find(key)
+        call, found = Call(key, name or tier.model, request, digest, seat, problem, decider), self.journal.find(key)
         if found and found[0] == digest:
             return found[1]
         if recorded and not found and not self._stopped and (reply := self.journal.reuse(call)):
@@ -223,6 +227,10 @@ class Gateway:
 
     async def _call(self, call: Call) -> Reply:
         """A tier's first call goes out alone, and no other follows until every tier has answered one."""
+        if call.decider:
+            reply = await self._decisions.record(call)
+            self.replies += 1
+            return reply
         endpoint = self._endpoint(call.request.tier)
         if not endpoint.tried:
             endpoint.tried = True

@@ -68,7 +68,7 @@ FROM sends WHERE market = ? AND agent = ? AND turn = ? AND attempt = ? AND purpo
 """
 _FIND_IN_SEAT = f"""
 SELECT coalesce(source, 'sweep'), coalesce(reply_nanos, cost_nanos), reply_format, {REPLY_COLUMNS}
-FROM sends WHERE ({SEAT_COLUMNS}) = (?1, ?2, ?3, ?4, ?5, ?6) AND purpose = 'turn' AND status IS NOT NULL
+FROM sends WHERE ({SEAT_COLUMNS}) = (?1, ?2, ?3, ?4, ?5, ?6) AND purpose GLOB 'turn*' AND status IS NOT NULL
 UNION ALL SELECT 'reuse', reply_nanos, reply_format, {REPLY_COLUMNS}
 FROM reusable WHERE ({SEAT_COLUMNS}) = (?1, ?2, ?3, ?4, ?5, ?6) LIMIT 1
 """

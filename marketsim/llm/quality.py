@@ -4,7 +4,7 @@ from collections import Counter
 
 from marketsim.core.errors import RunStoppedError
 from marketsim.core.text import printable
-from marketsim.llm.calls import Call, Reply
+from marketsim.llm.calls import TURN, Call, Reply
 from marketsim.llm.limiter import Limiter
 from marketsim.spec.model_tier import ModelTier
 
@@ -40,7 +40,7 @@ class ReplyQuality:
         unusable = [one for one in self._stretch if one]
         commonest = Counter(reply.status for reply, _ in unusable).most_common(1)[0][0]
         example = next(one for one in reversed(unusable) if one[0].status == commonest)
-        in_a_run = call.key.purpose == "turn"
+        in_a_run = call.key.purpose.startswith(TURN)
         go_on = (
             f"add --set tiers.{call.name}.stop_if_unusable=false" if in_a_run else "set its stop_if_unusable = false"
         )

@@ -2,13 +2,14 @@
 
 from marketsim.core.actions import Decision
 from marketsim.core.policy import Seat, View
-from marketsim.llm.calls import CallKey, SeatKey
+from marketsim.llm.calls import TURN, CallKey, SeatKey
 from marketsim.llm.prompts import Prompts
 from marketsim.llm.reading import Asker, DeclinedError, UnreadableError, ask_and_read
 from marketsim.policies.briefing import Briefing
 from marketsim.policies.replies import read_reply
 from marketsim.spec.model_tier import ModelTier
 from marketsim.spec.study import RULES
+from marketsim.spec.tiers import WRAPS
 
 
 class ModelPolicy:
@@ -33,6 +34,7 @@ class ModelPolicy:
         self._place = place
         self._rules = rules
         self._turns = seat.turns
+        self._purpose = f"{TURN} of {name}" if WRAPS in name else TURN  # a policy may ask several on one turn
 
     def observe(self, view: View) -> None:
         """Count a turn of its agent's, whoever decides it."""
@@ -55,7 +57,7 @@ class ModelPolicy:
         try:
             decision = await ask_and_read(
                 self._gateway,
-                CallKey(self._seat.market, self._seat.person.name, view.turn),
+                CallKey(self._seat.market, self._seat.person.name, view.turn, purpose=self._purpose),
                 self._tier,
                 prompt.system,
                 prompt.messages,

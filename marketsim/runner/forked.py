@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -17,21 +18,30 @@ from marketsim.llm.prompts import Prompts
 from marketsim.llm.reading import Asker
 from marketsim.people.markets import Market, markets_of
 from marketsim.policies.model import ModelPolicy
+from marketsim.policies.wrapping import Workspace
 from marketsim.runner.estimate import TierEstimate
 from marketsim.runner.models import prompt_sets
 from marketsim.runner.play import play
-from marketsim.runner.rehearsal import NotRecordedError, RecordedOrStandIn, StandIn, Tally, TierKey
+from marketsim.runner.recorded import RecordedTiers
+from marketsim.runner.rehearsal import (
+    NotRecordedError,
+    RecordedOrStandIn,
+    StandIn,
+    Tally,
+    TierKey,
+    recorded_or_stand_in,
+)
 from marketsim.runner.reuse import Reusable, seat_at
 from marketsim.spec.market import TimedSettings
 from marketsim.spec.model_tier import ModelTier
 from marketsim.spec.study import Scenario, Study
-from marketsim.spec.tiers import with_members
+from marketsim.spec.tiers import OwnTier, with_members
 from marketsim.store.folder import RunFolder
 
 _OF_MARKET = f"""
 SELECT tier, turn, request_hash, agent, coalesce(own_turn, turn), attempt, coalesce(reply_nanos, cost_nanos),
     reply_format, {REPLY_COLUMNS}
-FROM sends WHERE purpose = 'turn' AND status IS NOT NULL AND market = ? ORDER BY id
+FROM sends WHERE purpose GLOB 'turn*' AND status IS NOT NULL AND market = ? ORDER BY id
 """
 _ANSWERED = (
     f"SELECT {SEAT_COLUMNS}, 0, reply_format, {REPLY_COLUMNS} FROM sends WHERE status IS NOT NULL AND seat != ''"
@@ -92,6 +102,7 @@ class ForkRehearsal:
     def __init__(self, study: Study, replies: Iterable[Reusable]) -> None:
         self._study = study
         self._replies = {reply.seat: reply.record for reply in replies}
+        self._without_code = RecordedTiers(replace(study, policies={}))
         self._asked: set[tuple[Any, ...]] = set()
         self._askers: set[tuple[int, str]] = set()  # the markets and agents that have needed a call
         self.tallies: dict[TierKey, Tally] = defaultdict(Tally)  # of the new calls in one replicate
@@ -110,7 +121,7 @@ class ForkRehearsal:
         async def play_all() -> None:
             for done, replicate in enumerate(by_replicate.values()):
                 for market in replicate:
-                    await play(self._study, market, partial(self.policy, market))
+                    await play(self._study, market, partial(self.policy, market), partial(self.recorded, market))
                 if self.tallies:
                     self.replicates = len(by_replicate) - done
                     return
@@ -123,6 +134,11 @@ class ForkRehearsal:
         model = ModelPolicy(seat, name, tier, prompts, asker, seat_at(self._study, market, 0), self._study.rules)
         missed = partial(self._count_worst_case, market.id, scenario, (name, tier))
         return RecordedOrStandIn(model, StandIn(self._study, seat), missed)
+
+    def recorded(self, market: Market, name: str, tier: OwnTier, workspace: Workspace) -> Policy:
+        """That of a recorded tier, whose code is not called."""
+        asker = ForkAsker(self, self._study, market)
+        return recorded_or_stand_in(self._without_code, asker, market, name, tier, workspace)
 
     async def ask(
         self, key: CallKey, tier: ModelTier, *question: Any, name: str, seat: SeatKey, recorded: bool, **_: Any

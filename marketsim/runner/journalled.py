@@ -3,7 +3,7 @@
 import shlex
 import sqlite3
 from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
 from pathlib import Path
 
 from marketsim.core.errors import InputError
@@ -16,9 +16,10 @@ from marketsim.llm.spending import cap_of
 from marketsim.people.markets import Market
 from marketsim.runner.budget import Budget
 from marketsim.runner.estimate import TierEstimate, estimate
-from marketsim.runner.models import models_called, prompt_sets
+from marketsim.runner.models import models_called, prompt_sets, recorded_tiers
 from marketsim.runner.paid import PaidRun
 from marketsim.runner.play import rare_collections
+from marketsim.runner.recorded import RecordedTiers
 from marketsim.runner.rehearsal import ReuseRehearsal
 from marketsim.runner.reuse import Reusable, reusable_replies
 from marketsim.runner.scripted import Tables
@@ -42,7 +43,7 @@ def budget_for(
     check_tiers(tiers, max_cost)
     if all(tariff_of(tier).free for tier in tiers):
         prompt_sets(study)
-        return None
+        return Budget([]) if max_cost is not None and recorded_tiers(study) else None
     budget, cap = Budget(estimates or estimate(study)), cap_of(max_cost) or 0
     if not folder.journal.exists() and not reusing:
         if not budget.allows(cap, 0):
@@ -62,6 +63,7 @@ def play_with_models(
     budget: Budget | None,
     max_cost: float | None,
     offline: bool,
+    recorded: RecordedTiers,
 ) -> None:
     """Play and save markets that call a model, and note in the manifest what has been spent."""
     if study.rules == 1:  # such a run was not stopped for its unusable replies, unless it now asks to be
@@ -72,8 +74,8 @@ def play_with_models(
 
     async def play_all() -> None:
         try:
-            async with gateway:
-                await PaidRun(study, gateway, budget, save, remark).play(markets, per_replicate)
+            async with recorded.seating.serving() if recorded.seating else nullcontext(), gateway:
+                await PaidRun(study, gateway, budget, save, remark, recorded).play(markets, per_replicate)
         finally:
             remark(gateway.progress())  # with the replies that came in after a stop
 

@@ -1,4 +1,4 @@
-"""Which language models a study calls, and with which prompts."""
+"""Which language models and recorded tiers a study calls, and with which prompts."""
 
 from collections.abc import Iterator
 from functools import lru_cache
@@ -8,7 +8,7 @@ from marketsim.llm.prompts import Prompts
 from marketsim.people.markets import tiers_played
 from marketsim.spec.model_tier import ModelTier
 from marketsim.spec.study import Scenario, Study, within
-from marketsim.spec.tiers import with_members
+from marketsim.spec.tiers import CustomTier, McpTier, OwnTier, with_members
 
 _SETTINGS_IN_TEMPLATES = {
     "person.bio": "a bio or persona",
@@ -28,15 +28,35 @@ def models_called(study: Study) -> list[ModelTier]:
     return list(dict.fromkeys(tier for scenario in study.scenarios for tier in models_of(study, scenario)))
 
 
+def recorded_in(study: Study, scenario: Scenario) -> list[tuple[str, OwnTier]]:
+    """The recorded policies and MCP tiers that someone in a scenario gets, by name."""
+    return [
+        (name, tier)
+        for name, tier in with_members(tiers_played(study, scenario))
+        if isinstance(tier, McpTier) or (isinstance(tier, CustomTier) and tier.recorded)
+    ]
+
+
+def recorded_tiers(study: Study) -> list[tuple[str, OwnTier]]:
+    """Each distinct one that the study plays."""
+    pairs = (pair for scenario in study.scenarios for pair in recorded_in(study, scenario))
+    return list({(name, tier.model_dump_json()): (name, tier) for name, tier in pairs}.values())
+
+
 def scenarios_with_models(study: Study) -> set[int]:
-    """The indices of the scenarios that call a model."""
-    return {index for index, scenario in enumerate(study.scenarios) if models_of(study, scenario)}
+    """The indices of the scenarios that call a model or a recorded tier, and so need the journal."""
+    return {at for at, one in enumerate(study.scenarios) if models_of(study, one) or recorded_in(study, one)}
 
 
 def prompt_sets(study: Study) -> dict[str, Prompts]:
     """The compiled templates, by a scenario's `prompts`. Raises InputError if one is malformed."""
     sets = {scenario.prompts: scenario for scenario in study.scenarios}
-    return {folder: _compiled(tuple(study.prompts(scenario).items())) for folder, scenario in sets.items()}
+    return {folder: prompts_of(study, scenario) for folder, scenario in sets.items()}
+
+
+def prompts_of(study: Study, scenario: Scenario) -> Prompts:
+    """Those of one scenario."""
+    return _compiled(tuple(study.prompts(scenario).items()))
 
 
 @lru_cache(maxsize=8)

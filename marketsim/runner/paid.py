@@ -11,12 +11,14 @@ from time import monotonic
 from marketsim.core.policy import Policy, Seat
 from marketsim.engine.observer import Observer
 from marketsim.llm.gateway import Gateway
+from marketsim.llm.reading import Asker
 from marketsim.people.markets import Market, agent_count
 from marketsim.policies.model import ModelPolicy
 from marketsim.runner.budget import Budget
 from marketsim.runner.forked import ForkAsker
-from marketsim.runner.models import models_called, prompt_sets
+from marketsim.runner.models import models_called, prompt_sets, recorded_tiers
 from marketsim.runner.play import play
+from marketsim.runner.recorded import RecordedTiers
 from marketsim.runner.reuse import seat_of
 from marketsim.runner.scripted import Tables
 from marketsim.spec.model_tier import ModelTier
@@ -40,7 +42,11 @@ class PaidRun:
         budget: Budget | None,
         save: Callable[[Tables], None],
         remark: Callable[[str], None],
+        recorded: RecordedTiers,
     ) -> None:
+        self._recorded = recorded
+        # What a recorded tier costs is unknown until a replicate has shown it.
+        self._unpriced = budget is not None and bool(recorded_tiers(study))
         self._study, self._gateway, self._budget, self._save, self._remark = study, gateway, budget, save, remark
         self._prompts = prompt_sets(study)
         self._tiers = models_called(study)
@@ -89,27 +95,33 @@ class PaidRun:
             while self._seats <= 0:
                 await self._wait()
             self._seats -= agent_count(self._study, market)
-            task = asyncio.create_task(play(self._study, market, partial(self._policy, market)))
+            recorded = partial(self._recorded.policy, self._asker(market), market)
+            task = asyncio.create_task(play(self._study, market, partial(self._policy, market), recorded))
             task.add_done_callback(self._closed.put_nowait)
             self._open[task] = market
 
     def _may_start(self, replicate: int) -> bool:
         if self._gateway.offline:  # one at a time, so that a missing reply stops no earlier replicate
             return not self._open
+        if self._unpriced and self._open:
+            return False
         if self._budget is None:
             return True
         if not self._open and (self._cost_of(replicate) or replicate in self._with_reusable):  # it may cost far less
             return True
         return self._budget.allows(self._gateway.spending.left, len(self._unplayed))
 
-    def _policy(self, market: Market, scenario: Scenario, name: str, tier: ModelTier, seat: Seat) -> Policy:
+    def _asker(self, market: Market) -> Asker:
         gateway, study = self._gateway, self._study
+        return ForkAsker(gateway, study, market, gateway.offline) if study.fork else gateway
+
+    def _policy(self, market: Market, scenario: Scenario, name: str, tier: ModelTier, seat: Seat) -> Policy:
         return ModelPolicy(
             seat,
             name,
             tier,
             self._prompts[scenario.prompts],
-            ForkAsker(gateway, study, market, gateway.offline) if study.fork else gateway,
+            self._asker(market),
             seat_of(self._study, market),
             self._study.rules,
         )
@@ -132,6 +144,8 @@ class PaidRun:
     def _collect(self, task: asyncio.Task[Observer]) -> None:
         market = self._open.pop(task)
         self._unsaved.append(task.result())
+        if self._recorded.seating:
+            self._recorded.seating.market_closed(market.id)
         self._seats += agent_count(self._study, market)
         self._unplayed[market.replicate] -= 1
         if not self._unplayed[market.replicate]:
@@ -142,6 +156,7 @@ class PaidRun:
         reused = "SELECT 1 FROM sends WHERE market BETWEEN ? AND ? AND source = 'reuse' LIMIT 1"
         if self._budget and not self._gateway.journal.query(reused, *self._span(replicate)):
             self._budget.learn(self._cost_of(replicate))
+            self._unpriced = False
 
     def _span(self, replicate: int) -> tuple[int, int]:
         return (replicate - 1) * self._size + 1, replicate * self._size

@@ -3,7 +3,6 @@
 import os
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 from marketsim.analysis.run import RunAnalysis
@@ -15,13 +14,13 @@ from marketsim.people.markets import markets_of
 from marketsim.runner.estimate import Case
 from marketsim.runner.rehearsal import Tally, rehearse
 from marketsim.spec.model_tier import ModelTier
-from marketsim.spec.tiers import CustomTier, with_members
+from marketsim.spec.tiers import with_members
 from marketsim.store.folder import RunFolder
 
 _MOST_REPLICATES = 4
 _CALLS = f"""
 SELECT market, agent, request_bytes, {REPLY_COLUMNS} FROM sends
-WHERE purpose = 'turn' AND input_tokens IS NOT NULL AND tier = ? AND requested_model = ? AND market <= ?
+WHERE purpose GLOB 'turn*' AND input_tokens IS NOT NULL AND tier = ? AND requested_model = ? AND market <= ?
 """
 
 
@@ -37,9 +36,8 @@ class Pilot:
         if not replicates:
             raise InputError(f"--pilot: {folder.path} has no whole replicate yet. Resume it first.")
         last = replicates * folder.manifest()["markets"] // study.replicates
-        named = (tier.name for one in study.scenarios for tier in one.tiers.values() if isinstance(tier, CustomTier))
         by_model: dict[tuple[str, str | None], list[tuple[str, ModelTier, Tally]]] = defaultdict(list)
-        for (name, tier), tally in rehearse(replace(study, policies=dict.fromkeys(named)), replicates).items():
+        for (name, tier), tally in rehearse(study, replicates).items():
             by_model[tier.model, tier.effort].append((name, tier, tally))
         for key, tiers in by_model.items():
             scenarios = {

@@ -2,7 +2,6 @@
 
 import asyncio
 import gc
-import inspect
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -18,19 +17,25 @@ from marketsim.core.policy import Policy, Seat
 from marketsim.engine.observer import Observer
 from marketsim.people.inputs import inputs_of
 from marketsim.people.markets import Market, cast_of, draws_of
+from marketsim.policies.briefing import Briefing
+from marketsim.policies.own import UnrecordedPolicy, made
 from marketsim.policies.router import Router
+from marketsim.policies.wrapping import Workspace
+from marketsim.runner.models import prompts_of
 from marketsim.spec.fork import Change, tier_label, tiers_after
 from marketsim.spec.market import MarketSettings, swaps_in
 from marketsim.spec.model_tier import ModelTier
 from marketsim.spec.scripted_tier import ScriptedTier
 from marketsim.spec.study import Scenario, Study
-from marketsim.spec.tiers import CustomTier, RouterTier, Tier, policy_of, with_members
+from marketsim.spec.tiers import CustomTier, McpTier, OwnTier, RouterTier, Tier, member_name, policy_of, with_members
 from marketsim.store.tables import frames
 
 _COLLECT_EVERY = 5_000_000  # new objects
 
 # Makes the policy of a language-model tier, from the scenario, the tier's name, the tier and the seat.
 ModelPolicies = Callable[[Scenario, str, ModelTier, Seat], Policy]
+# Makes that of a recorded policy or an MCP tier, from the tier's name, the tier and the agent's workspace.
+RecordedPolicies = Callable[[str, OwnTier, Workspace], Policy]
 
 
 class Setup(NamedTuple):
@@ -44,7 +49,9 @@ class Setup(NamedTuple):
     observer: Observer
 
 
-def set_up(study: Study, market: Market, models: ModelPolicies | None = None) -> Setup:
+def set_up(
+    study: Study, market: Market, models: ModelPolicies | None = None, recorded: RecordedPolicies | None = None
+) -> Setup:
     """Draw a market's people, and make its mechanism."""
     scenario = study.scenarios[market.scenario]
     cast, draws, styles = cast_of(study, market), draws_of(study, market), inputs_of(study, scenario).styles
@@ -63,7 +70,7 @@ def set_up(study: Study, market: Market, models: ModelPolicies | None = None) ->
     def policy_for(person: Person, tier: str, turns: int) -> Policy:
         style, own = styles.named(person.style), draws.stream("agent", person.name)
         seat = Seat(market.id, _without_traits(person), style, own, turns)
-        return _policy(study, scenario, tier, scenario.tiers[tier], seat, models)
+        return _Policies(study, scenario, models, recorded).of(tier, scenario.tiers[tier], seat)
 
     return Setup(mechanism, settings, cast, policy_for, draws, Observer(market.id, settings.terms()))
 
@@ -84,15 +91,24 @@ def _without_traits(person: Person) -> Person:
 
 def _readers(study: Study, scenario: Scenario, handed: Iterable[tuple[str, str]]) -> frozenset[str]:
     """The agents whose views should hold conversations and the whole channel. Under rules 1, none did."""
-    if study.rules == 1:
-        return frozenset()
-    reading = {
+    return frozenset(_agents_on(scenario, handed, ModelTier | OwnTier) if study.rules > 1 else ())
+
+
+def agents_on(study: Study, market: Market, kind: type) -> list[str]:
+    """Those for whom a tier of this kind may decide: from the start, through a router, or after a shock or a fork."""
+    tiers, changes = cast_of(study, market).tiers, _changes(study, market)
+    handed = [*tiers.items(), *(pair for change in changes for pair in change.assign.items())]
+    return _agents_on(study.scenarios[market.scenario], handed, kind)
+
+
+def _agents_on(scenario: Scenario, handed: Iterable[tuple[str, str]], kind: Any) -> list[str]:
+    tiers = {
         name
         for name, tier in scenario.tiers.items()
-        if any(isinstance(one, ModelTier | CustomTier) for _, one in with_members({name: tier}))
+        if any(isinstance(one, kind) for _, one in with_members({name: tier}))
     }
-    reading |= {old for old, new in swaps_in(scenario.market) if new in reading}
-    return frozenset(name for name, tier in handed if tier in reading)
+    tiers |= {old for old, new in swaps_in(scenario.market) if new in tiers}
+    return list(dict.fromkeys(name for name, tier in handed if tier in tiers))
 
 
 def close(setup: Setup, scenario: Scenario, changes: Sequence[Change] = ()) -> Observer:
@@ -104,9 +120,11 @@ def close(setup: Setup, scenario: Scenario, changes: Sequence[Change] = ()) -> O
     return setup.observer
 
 
-async def play(study: Study, market: Market, models: ModelPolicies | None = None) -> Observer:
+async def play(
+    study: Study, market: Market, models: ModelPolicies | None = None, recorded: RecordedPolicies | None = None
+) -> Observer:
     """Run one market to its close, and return its log."""
-    return await play_out(study, market, set_up(study, market, models))
+    return await play_out(study, market, set_up(study, market, models, recorded))
 
 
 async def play_out(study: Study, market: Market, setup: Setup) -> Observer:
@@ -136,40 +154,42 @@ def play_batch(study: Study, markets: Sequence[Market]) -> dict[str, pl.DataFram
         return frames(run_to_end(play_all()))
 
 
-def _policy(
-    study: Study, scenario: Scenario, name: str, tier: Tier, seat: Seat, models: ModelPolicies | None
-) -> Policy:
-    mechanism = study.mechanism(scenario)
-    if isinstance(tier, ScriptedTier):
-        assert mechanism.script, "checked when the study was loaded"
-        return mechanism.script(tier, seat)
-    if isinstance(tier, RouterTier):
-        members = {own: _policy(study, scenario, own, member, seat, models) for own, member in tier.members.items()}
-        return Router(tier, members)
-    if isinstance(tier, CustomTier):
-        return _custom_policy(name, study.policies[tier.name], seat)
-    if isinstance(tier, ModelTier):
-        assert models is not None, "a study with a model tier is played through a gateway"
-        return models(scenario, name, tier, seat)
-    assert mechanism.equilibrium, "checked when the study was loaded"
-    return mechanism.equilibrium(seat)
+class _Policies(NamedTuple):
+    """Makes the policies of one market."""
 
+    study: Study
+    scenario: Scenario
+    models: ModelPolicies | None
+    recorded: RecordedPolicies | None
 
-def _custom_policy(name: str, given: Any, seat: Seat) -> Policy:
-    """A policy itself, or what a class or function makes of the seat. A class that takes nothing is given nothing."""
-    policy: Policy = given
-    if isinstance(given, type) or not hasattr(given, "decide"):
-        policy = given(seat) if _takes_argument(given) else given()
-    if not hasattr(policy, "decide"):
-        raise InputError(
-            f"tiers.{name}: a policy needs a method decide(view), and this gave {type(policy).__name__}. "
-            "Pass such an object, or a class or function that makes one from a Seat."
-        )
-    return policy
+    def of(self, name: str, tier: Tier, seat: Seat) -> Policy:
+        mechanism = self.study.mechanism(self.scenario)
+        if isinstance(tier, ScriptedTier):
+            assert mechanism.script, "checked when the study was loaded"
+            return mechanism.script(tier, seat)
+        if isinstance(tier, RouterTier):
+            return Router(tier, self._members(name, tier, seat))
+        if isinstance(tier, OwnTier):
+            return self._own(name, tier, seat)
+        if isinstance(tier, ModelTier):
+            assert self.models is not None, "a study with a model tier is played through a gateway"
+            return self.models(self.scenario, name, tier, seat)
+        assert mechanism.equilibrium, "checked when the study was loaded"
+        return mechanism.equilibrium(seat)
 
+    def _members(self, name: str, tier: RouterTier | CustomTier, seat: Seat) -> dict[str, Policy]:
+        return {own: self.of(member_name(name, tier, own), member, seat) for own, member in tier.members.items()}
 
-def _takes_argument(factory: Callable[..., Any]) -> bool:
-    return bool(inspect.signature(factory).parameters)
+    def _own(self, name: str, tier: OwnTier, seat: Seat) -> Policy:
+        study, members = self.study, self._members(name, tier, seat) if isinstance(tier, CustomTier) else {}
+        workspace = Workspace(seat, lambda: Briefing(seat, prompts_of(study, self.scenario), study.rules), members)
+        if isinstance(tier, McpTier) or tier.recorded:
+            if self.recorded is None:
+                raise InputError(f"tier '{name}' needs a journal and a cap, which only marketsim.run has.")
+            return self.recorded(name, tier, workspace)
+        if tier.name not in study.policies:
+            raise InputError(f"tier '{name}' is a policy that is not recorded, and its code is not here.")
+        return UnrecordedPolicy(name, made(name, study.policies[tier.name], seat, tier.parameters), workspace)
 
 
 @contextmanager

@@ -17,16 +17,22 @@ from marketsim.core.token_budget import size_of
 from marketsim.engine.observer import Observer
 from marketsim.llm.calls import CallKey, Message, Reply, Request, SeatKey
 from marketsim.llm.journal import reply_of
+from marketsim.llm.reading import Asker
 from marketsim.people.markets import Market, markets_of
 from marketsim.policies.briefing import Briefing, Prompt
 from marketsim.policies.model import ModelPolicy
+from marketsim.policies.own import UnrecordedPolicy
+from marketsim.policies.recorded import RecordedPolicy
+from marketsim.policies.wrapping import Workspace
 from marketsim.runner.models import prompt_sets, scenarios_with_models
 from marketsim.runner.play import play
+from marketsim.runner.recorded import RecordedTiers
 from marketsim.runner.reuse import Reusable, seat_of
 from marketsim.spec.market import MarketSettings, TimedSettings, swaps_in
 from marketsim.spec.model_tier import ModelTier
 from marketsim.spec.scripted_tier import ScriptedTier
 from marketsim.spec.study import Scenario, Study
+from marketsim.spec.tiers import CustomTier, OwnTier
 
 _SAMPLE = 200  # markets of each arm and sweep point
 _MEASURE_EVERY = 5  # turns
@@ -68,6 +74,32 @@ class StandIn:
         if self._script is None and (script := self._scripts.get(view.schema.mechanism)):
             self._script = script(ScriptedTier(), self._seat)
         return self._script.decide(view) if self._script else Decision(forfeit="rehearsal")
+
+
+class WrappingStandIn(StandIn):
+    """Takes the place of a user's policy, and asks every model that the policy wraps on every turn."""
+
+    def __init__(self, study: Study, seat: Seat, ask: Callable[..., Awaitable[Decision]], tier: OwnTier) -> None:
+        super().__init__(study, seat)
+        members = tier.members if isinstance(tier, CustomTier) else {}
+        self._ask, self._models = ask, [name for name, one in members.items() if isinstance(one, ModelTier)]
+
+    async def decide(self, view: View, /) -> Decision:
+        decisions = [await self._ask(name, view) for name in self._models] or [super().decide(view)]
+        return decisions[0] if isinstance(decisions[0], Decision) else await decisions[0]
+
+
+def stand_in_for(study: Study, name: str, tier: OwnTier, workspace: Workspace) -> Policy:
+    """A user's policy may keep state or cost money, so a rehearsal never calls it."""
+    return UnrecordedPolicy(name, WrappingStandIn(study, workspace.seat, workspace.ask, tier), workspace)
+
+
+def recorded_or_stand_in(
+    tiers: RecordedTiers, asker: Asker, market: Market, name: str, tier: OwnTier, workspace: Workspace
+) -> Policy:
+    """The same, on the turns for which there is no recorded decision."""
+    stand_in = WrappingStandIn(tiers.study, workspace.seat, workspace.ask, tier)
+    return RecordedOrStandIn(tiers.policy(asker, market, name, tier, workspace), stand_in)
 
 
 class PromptMeter(StandIn):
@@ -130,7 +162,12 @@ def rehearse(study: Study, replicates: int = 1) -> dict[TierKey, Tally]:
             cast.append(PromptMeter(study, seat, briefing, tallies[name, tier], place, seen))
             return cast[-1]
 
-        _count(await play(study, market, meter), study.scenarios[market.scenario].market, cast, weight)
+        _count(
+            await play(study, market, meter, partial(stand_in_for, study)),
+            study.scenarios[market.scenario].market,
+            cast,
+            weight,
+        )
 
     async def play_all() -> None:
         by_scenario = defaultdict(list)
@@ -147,8 +184,10 @@ def rehearse(study: Study, replicates: int = 1) -> dict[TierKey, Tally]:
 
 
 def _with_stand_ins(study: Study) -> Study:
-    """A policy passed in from Python may keep state or cost money, so it too has a stand-in."""
-    return replace(study, policies=dict.fromkeys(study.policies, partial(StandIn, study)))
+    """The study without its user's code. Each such tier then counts as recorded, and so gets a stand-in."""
+    update = {"recorded": True}
+    study = study.with_tiers(lambda _, tier: tier.model_copy(update=update) if isinstance(tier, CustomTier) else tier)
+    return replace(study, policies={})
 
 
 def _count(observer: Observer, settings: MarketSettings, cast: Sequence[PromptMeter], weight: float) -> None:
@@ -188,6 +227,8 @@ class ReuseRehearsal:
         """Play these replicates."""
         study, prompts, with_models = self.study, prompt_sets(self.study), scenarios_with_models(self.study)
 
+        own = RecordedTiers(study)
+
         def policy(market: Market, scenario: Scenario, name: str, tier: ModelTier, seat: Seat) -> Policy:
             model = ModelPolicy(seat, name, tier, prompts[scenario.prompts], self, seat_of(study, market), study.rules)
             return RecordedOrStandIn(model, StandIn(study, seat))
@@ -195,7 +236,7 @@ class ReuseRehearsal:
         async def play_all() -> None:
             for market in markets_of(study):
                 if market.replicate in replicates and market.scenario in with_models:
-                    await play(study, market, partial(policy, market))
+                    await play(study, market, partial(policy, market), partial(recorded_or_stand_in, own, self, market))
 
         run_to_end(play_all())
 
@@ -214,13 +255,14 @@ class RecordedOrStandIn:
     """A model policy on the turns whose replies are recorded, and a stand-in on the others, which are `missed`."""
 
     def __init__(
-        self, model: ModelPolicy, stand_in: StandIn, missed: Callable[[View], None] = lambda view: None
+        self, model: ModelPolicy | RecordedPolicy, stand_in: StandIn, missed: Callable[[View], None] = lambda view: None
     ) -> None:
         self._model, self._stand_in, self._missed = model, stand_in, missed
         self.observe, self.remember = model.observe, model.remember
 
     def take_over(self, policy: object) -> None:
-        self._model.take_over(policy._model if isinstance(policy, RecordedOrStandIn) else policy)
+        if isinstance(self._model, ModelPolicy):
+            self._model.take_over(policy._model if isinstance(policy, RecordedOrStandIn) else policy)
 
     async def decide(self, view: View, /) -> Decision:
         try:

@@ -12,16 +12,18 @@ from typing import Any
 
 from marketsim.core.errors import InputError, suggest
 from marketsim.core.limits import MAX_MARKETS
+from marketsim.core.text import listed
 from marketsim.people.inputs import inputs_of
 from marketsim.people.markets import check_design, tiers_played
 from marketsim.spec.experiment import read_experiment
+from marketsim.spec.given_policies import with_labels
 from marketsim.spec.layers import validated, wrap
 from marketsim.spec.library import shipped
 from marketsim.spec.overrides import with_operational
 from marketsim.spec.population import Population
 from marketsim.spec.study import RULES, Study
 from marketsim.spec.superseded import EarlierRun
-from marketsim.spec.tiers import CustomTier
+from marketsim.spec.tiers import CustomTier, with_members
 
 
 def load_study(experiment: str | os.PathLike[str], **changes: Any) -> Study:
@@ -110,13 +112,20 @@ def _default_folder(study: Study) -> Path:
     return path
 
 
-def frozen_study(folder: str | os.PathLike[str], overrides: Mapping[str, Any] | None = None, **changes: Any) -> Study:
+def frozen_study(
+    folder: str | os.PathLike[str],
+    overrides: Mapping[str, Any] | None = None,
+    tiers: Mapping[str, Any] | None = None,
+    **changes: Any,
+) -> Study:
     """The study with which a run began, from its folder alone. Only what is no part of its identity can change."""
     from marketsim.store.folder import RunFolder
 
     others = dict(overrides or {})
     encoding = others.pop("population.encoding", None)
-    if any(change not in (None, {}) for change in changes.values()):
+    [given], policies = with_labels({"tiers": dict(tiers or {})})
+    others_given = any(not isinstance(tier, str) or tier not in policies for tier in given["tiers"].values())
+    if others_given or any(change not in (None, {}) for change in changes.values()):
         raise InputError(
             f"{folder} is a run folder, whose settings are frozen: they cannot be overridden. "
             f"To add replicates, give --replicates with a new --out and --reuse {folder}."
@@ -124,6 +133,22 @@ def frozen_study(folder: str | os.PathLike[str], overrides: Mapping[str, Any] | 
     study = with_operational(RunFolder(folder).study(), others)
     if encoding is not None:
         study = study.with_encoding(validated(Population, wrap({"encoding": encoding}, "--set"), "population").encoding)
-    if any(isinstance(tier, CustomTier) for scenario in study.scenarios for tier in scenario.tiers.values()):
+    if any(not tier.recorded for tier in _custom_tiers(study)):
         raise InputError(f"{folder} uses a policy passed in from Python. Repeat the call that began it.")
-    return study
+    return with_code(study, tiers or {})
+
+
+def with_code(study: Study, tiers: Mapping[str, Any]) -> Study:
+    """A study from a run folder, with the code of its recorded policies: each by its tier, as it was first given."""
+    [given], policies = with_labels({"tiers": dict(tiers)})
+    known = list(dict.fromkeys(tier.name for tier in _custom_tiers(study)))
+    for name, label in given["tiers"].items():
+        if not isinstance(label, str) or label not in policies or label not in known:
+            raise InputError(
+                f"tiers.{name}: the run was not made with {label!r:.200}. Its own policies: {listed(known) or 'none'}."
+            )
+    return replace(study, policies={**study.policies, **policies})
+
+
+def _custom_tiers(study: Study) -> list[CustomTier]:
+    return [tier for one in study.scenarios for _, tier in with_members(one.tiers) if isinstance(tier, CustomTier)]

@@ -12,15 +12,17 @@ from typing import Any, NamedTuple
 from marketsim.core.errors import InputError
 from marketsim.llm.journal import REPLY_COLUMNS, reading, reply_of
 from marketsim.people.markets import Market, markets_of, origin_of
+from marketsim.runner.models import recorded_tiers
+from marketsim.spec.given_policies import NUMBERED
 from marketsim.spec.study import Study
-from marketsim.spec.tiers import with_members
+from marketsim.spec.tiers import source_of, with_members
 from marketsim.store.folder import RunFolder
 
 # Format 1 kept no seats. They follow from the run's study.
 _REPLIES = f"""
 SELECT market, tier, requested_model, request_hash, seat, agent, coalesce(own_turn, turn), attempt, address,
     coalesce(reply_nanos, cost_nanos), reply_format, {REPLY_COLUMNS}
-FROM sends WHERE purpose = 'turn' AND status != 'overflow' ORDER BY id
+FROM sends WHERE purpose GLOB 'turn*' AND status != 'overflow' ORDER BY id
 """
 
 
@@ -76,6 +78,8 @@ def _fitting(study: Study, rows: Mapping[Path, list[list[Any]]], warn: Callable[
     ours, theirs = defaultdict(set), defaultdict(set)
     for _, tier in study.model_tiers():
         ours[tier.model].add(tier.base_url or "")
+    for label in _recorded_labels(study, {row[2] for row in chain(*rows.values())}, warn):
+        ours[label].add("")
     unshortened = {tier.model for _, tier in study.model_tiers() if tier.on_overflow != "shorten"}
     for row in chain(*rows.values()):
         theirs[row[2]].add(row[8])
@@ -90,6 +94,17 @@ def _fitting(study: Study, rows: Mapping[Path, list[list[Any]]], warn: Callable[
             address, too_short = moved.get(model, called), model in unshortened and reply_of(record[2:]).shortened_to
             if seat in replicates and address in ours[model] and not too_short:
                 yield Reusable(path, replicates[seat], (digest, seat, agent, own_turn, attempt, address), tuple(record))
+
+
+def _recorded_labels(study: Study, recorded: set[str], warn: Callable[[str], None]) -> Iterator[str]:
+    """The study's recorded tiers whose decisions in other runs can be told from any other policy's."""
+    for label in dict.fromkeys(source_of(name, tier) for name, tier in recorded_tiers(study)):
+        if NUMBERED.search(label):
+            warn(f"Nothing is reused for {label}, which only its place tells from others. Give each its own `version`.")
+            continue
+        if label in recorded and " (version " not in label:
+            warn(f"{label} is taken to be the same agent as in the runs that are reused.")
+        yield label
 
 
 def _seats(study: Study, market: Market) -> set[str]:

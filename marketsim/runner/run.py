@@ -6,18 +6,21 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import polars as pl
 
-from marketsim.core.errors import InputError, RunStoppedError
+from marketsim.core.errors import InputError, PolicyFailedError, RunStoppedError
 from marketsim.files.saving import write_atomically
+from marketsim.llm.decisions import PolicySource
 from marketsim.llm.journal import Journal, seal
 from marketsim.llm.keys import announce_keys
 from marketsim.llm.spending import cap_of
 from marketsim.people.inputs import inputs_of
 from marketsim.people.markets import Market, markets_of
 from marketsim.people.matching import matches_csv
+from marketsim.policies.own import UndeclaredRecordingError
 from marketsim.runner.budget import Budget
 from marketsim.runner.estimate import estimate_calls
 from marketsim.runner.executors import cluster
@@ -32,6 +35,7 @@ from marketsim.runner.journalled import (
 )
 from marketsim.runner.models import models_called, prompt_warnings, scenarios_with_models
 from marketsim.runner.plan import planned_columns
+from marketsim.runner.recorded import RecordedTiers, check_recorded, seating_for
 from marketsim.runner.resume import Overridden, latest_settings, refuse_if_calls_are_lost, reprice
 from marketsim.runner.reuse import Reusable, reusable_replies
 from marketsim.runner.scripted import Tables, play_scripted
@@ -59,6 +63,7 @@ class Options:
     say: Callable[[str], None] = lambda text: None
     warn: Callable[[str], None] = warnings.warn
     estimated: Callable[[str], None] = lambda text: None  # is told what a fork's new calls should cost, before any
+    announce: Callable[[str], None] = partial(print, flush=True)  # is told how MCP clients connect
 
     def __post_init__(self) -> None:
         if self.workers is not None and self.workers < 1:
@@ -128,16 +133,20 @@ def _prepare(study: Study, folder: RunFolder, options: Options, resuming: bool) 
     if os.path.realpath(folder.path).startswith("\\\\"):
         options.warn(f"{folder.path} is on a network share. The journal needs a local disk to be safe from damage.")
     reusable = reusable_replies(study, options.reuse, options.warn) if options.reuse else []
-    estimates = None
+    estimates, needed = None, None
     if study.fork:
         reusable = [*options.inherited, *reusable]
         rehearsal = ForkRehearsal(study, [*reusable, *(replies_held(folder) if resuming else ())])
         rehearsal.count_new_calls()
         if not rehearsal.tallies:
             return _Plan(study, None, reusable, overridden, recorded=True)
-        options.estimated(estimate_text(estimates := estimate_calls(rehearsal.tallies, rehearsal.replicates)))
+        needed = {tier.model for _, tier in rehearsal.tallies if isinstance(tier, PolicySource)}
+        calls = {key: tally for key, tally in rehearsal.tallies.items() if key[1].model not in needed}
+        if estimates := estimate_calls(calls, rehearsal.replicates):
+            options.estimated(estimate_text(estimates))
         if options.max_cost is None and any(tier.reservation for tier in estimates):
             raise InputError("this fork's new calls cost money, so give --max-cost: the most to spend, in dollars.")
+    check_recorded(study, needed)
     announce_keys(models_called(study), options.say, options.warn)
     for warning in prompt_warnings(study):
         options.warn(warning)
@@ -152,14 +161,21 @@ def _run(plan: _Plan, folder: RunFolder, options: Options, resuming: bool) -> No
     try:
         with _writing(folder):
             _set_up(plan, folder, options, resuming, len(markets))
-        _play(plan, markets, folder, options)
+        offline = options.replay is not None or plan.recorded
+        served = () if offline else markets
+        with seating_for(study, served, folder.parts.markets(), folder.path, options.announce) as seating:
+            _play(plan, markets, folder, options, RecordedTiers(study, seating, options.warn))
         with _writing(folder):
             _finish(study, folder)
     except RunStoppedError as error:
         advice = None
         if options.replay and not isinstance(error.__cause__, OSError):
             advice = f"Finish {options.replay.path} first, or restore its journal."
-        raise RunStoppedError(f"{error}\n{advice or how_to_resume(folder)}") from None
+        cause = error.__cause__ if isinstance(error, PolicyFailedError) else None
+        raise type(error)(f"{error}\n{advice or how_to_resume(folder)}") from cause
+    except UndeclaredRecordingError:
+        folder.update(false_start=not folder.journal.exists() or folder.manifest().get("false_start"))
+        raise
 
 
 def _set_up(plan: _Plan, folder: RunFolder, options: Options, resuming: bool, markets: int) -> None:
@@ -197,7 +213,7 @@ def how_to_resume(folder: RunFolder) -> str:
     return f"{kept} in {folder.path}. Run the same command again to resume."
 
 
-def _play(plan: _Plan, markets: Sequence[Market], folder: RunFolder, options: Options) -> None:
+def _play(plan: _Plan, markets: Sequence[Market], folder: RunFolder, options: Options, recorded: RecordedTiers) -> None:
     study, budget = plan.study, plan.budget
     planned, saved, with_models = planned_columns(study, markets), folder.parts.markets(), scenarios_with_models(study)
     left = [market for market in markets if market.id not in saved]
@@ -226,7 +242,15 @@ def _play(plan: _Plan, markets: Sequence[Market], folder: RunFolder, options: Op
         offline = options.replay is not None or plan.recorded
         with _writing(folder):
             play_with_models(
-                study, paid, folder, save, remark, budget=budget, max_cost=options.max_cost, offline=offline
+                study,
+                paid,
+                folder,
+                save,
+                remark,
+                budget=budget,
+                max_cost=options.max_cost,
+                offline=offline,
+                recorded=recorded,
             )
 
 

@@ -12,6 +12,7 @@ from marketsim.core.limits import MAX_MARKETS
 from marketsim.core.outcomes import OUTCOMES
 from marketsim.core.registry import shadowed_plugins, spec_of_class
 from marketsim.spec.fields import Section
+from marketsim.spec.given_policies import with_labels
 from marketsim.spec.layers import Given, Sources, bad, flattened, validated, wrap
 from marketsim.spec.mechanism_keys import market_table, own_keys, passed_over, refuse_mislabelling
 from marketsim.spec.overrides import check_overrides_count, idle_settings, with_overrides, with_tier
@@ -75,10 +76,10 @@ def read_experiment(
     path = sources.find("experiment", Given(os.fspath(experiment), ""), "")
     table = written = laid_over({}, sources.table(path))
     names_tiers = bool(table.get("tiers"))
-    policies: dict[str, Any] = {}
-    for name, tier in (tiers or {}).items():
-        table = with_tier(table, name, tier, policies)
-    table = with_overrides(table, overrides or {})
+    (replaced, overrides), sources.policies = with_labels({"tiers": dict(tiers or {})}, overrides or {})
+    for name, tier in replaced["tiers"].items():
+        table = with_tier(table, name, tier)
+    table = with_overrides(table, overrides)
     for key, number in (("seed", seed), ("replicates", replicates)):
         if number is not None:
             table[key] = wrap(number, f"--{key}")
@@ -123,7 +124,7 @@ def read_experiment(
         mechanisms=mechanisms,
         shipped=frozenset(sources.shipped),
         names=sources.names,
-        policies=policies,
+        policies=sources.policies,
         rules=earlier.rules if earlier else RULES,
         idle=tuple(notes),
     )

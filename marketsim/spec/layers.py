@@ -150,6 +150,7 @@ class Sources:
         self.files: dict[str, bytes] = {}  # by their path among the frozen inputs
         self.names: dict[str, str] = {}  # what the user calls each of them
         self.shipped: set[str] = set()
+        self.policies: dict[str, Any] = {}  # a user's own, by label
         self._kept: dict[tuple[Path, str], str] = {}
         self._found: dict[tuple[str, str, Path], Path] = {}
         self._tables: dict[Path, Table] = {}

@@ -14,7 +14,7 @@ from marketsim.spec.model_tier import ModelTier
 from marketsim.spec.scenario import DEFAULT_TIER, SCENARIO_KEYS, laid_over, whole_tiers_first
 from marketsim.spec.study import Scenario, Study
 from marketsim.spec.sweep import Choice
-from marketsim.spec.tiers import MEMORY_KEYS, CustomTier, RouterTier, with_members
+from marketsim.spec.tiers import MEMORY_KEYS, McpTier, OwnTier, RouterTier, Tier, with_members
 
 _LIST_PART = re.compile(r""""(?:\\.|[^"\\])*"|'[^']*'|([^\s,\[\]{}"'][^,\[\]{}"']*)""")
 
@@ -50,18 +50,13 @@ def _as_toml(text: str) -> str:
     return _LIST_PART.sub(quoted, text)
 
 
-def with_tier(table: Table, name: str, tier: Any, policies: dict[str, Any]) -> Table:
-    """The experiment after `--tier NAME=TIER`. From Python, the tier may be a table or a policy."""
+def with_tier(table: Table, name: str, tier: Any) -> Table:
+    """The experiment after `--tier NAME=TIER`. From Python, the tier may be a table."""
     known = table.get("tiers") or {DEFAULT_TIER: None}
     if not isinstance(known, dict) or name not in known:
         choices = known if isinstance(known, dict) else ()
         adding = f"To add a tier, use --set tiers.{name}=TIER."
         raise InputError(f"--tier: the experiment has no tier '{name}'. {suggest(name, choices)} {adding}")
-    if callable(tier) or hasattr(tier, "decide"):
-        named = tier if hasattr(tier, "__qualname__") else type(tier)
-        label = f"{name}: {named.__module__}.{named.__qualname__}"
-        policies[label] = tier
-        tier = {"policy": "custom", "name": label}
     return laid_over(table, {"tiers": {name: wrap(tier, "--tier")}})
 
 
@@ -125,7 +120,7 @@ def idle_settings(base: Table, points: Sequence[Sequence[Choice]], scenarios: Se
     ]
     unread = [key for key in keys if key in _WORDING or (key.startswith("tiers.") and key.endswith(MEMORY_KEYS))]
     tiers = [tier for scenario in scenarios for _, tier in with_members(scenario.tiers)]
-    if unread and not any(isinstance(tier, ModelTier | CustomTier) for tier in tiers):
+    if unread and not any(isinstance(tier, ModelTier | OwnTier) for tier in tiers):
         yield f"No tier reads a prompt, so this has no effect: {', '.join(dict.fromkeys(unread))}."
     for key in dict.fromkeys(key for key in unread if key.startswith("tiers.")):
         if any(isinstance(scenario.tiers.get(key.split(".")[1]), RouterTier) for scenario in scenarios):
@@ -146,23 +141,27 @@ def idle_settings(base: Table, points: Sequence[Sequence[Choice]], scenarios: Se
 def with_operational(study: Study, overrides: Mapping[str, Any]) -> Study:
     """A run's frozen study, with changes to those settings of its model tiers that are no part of its identity."""
     changes: dict[str, Table] = {}
+    served = {name for one in study.scenarios for name, tier in with_members(one.tiers) if isinstance(tier, McpTier)}
     for key, value in overrides.items():
         section, name, setting = [*key.split(".", 2), "", ""][:3]
-        if section != "tiers" or setting.partition(".")[0] not in ModelTier.OPERATIONAL:
+        operational = McpTier.OPERATIONAL if name in served else ModelTier.OPERATIONAL
+        if section != "tiers" or setting.partition(".")[0] not in operational:
             raise InputError(
                 f"{key}: a run folder's settings are frozen, and cannot be overridden. Only population.encoding can, "
-                f"and a model tier's {listed(sorted(ModelTier.OPERATIONAL))}. For any other change, run the "
-                "experiment into a new --out, with --reuse and this folder."
+                f"and {'an MCP' if name in served else 'a model'} tier's {listed(sorted(operational))}. For any other "
+                "change, run the experiment into a new --out, with --reuse and this folder."
             )
         models = {tier.model for own, tier in study.model_tiers() if own == name}
-        if not models:
+        if not models and name not in served:
             raise InputError(f"{key}: the run has no model tier '{name}'. {suggest(name, dict(study.model_tiers()))}")
         if len(models) > 1 and setting.startswith(("price", "api_key_env")):
             raise InputError(f"{key}: '{name}' is several models in this run. Change the experiment, and run that.")
         changes[name] = merged(changes.get(name, {}), nested(setting, wrap(value, "--set")))
 
-    def changed(name: str, tier: ModelTier) -> ModelTier:
+    def changed(name: str, tier: Tier) -> Tier:
+        if not isinstance(tier, ModelTier | McpTier):
+            return tier
         table = merged(wrap(tier.model_dump(exclude_none=True), "--set"), changes.get(name, {}))
-        return validated(ModelTier, table, f"tiers.{name}")
+        return validated(type(tier), table, f"tiers.{name}")
 
-    return study.with_models(changed) if changes else study
+    return study.with_tiers(changed) if changes else study

@@ -17,7 +17,7 @@ from marketsim.spec.fork import Fork, not_of_a_fork
 from marketsim.spec.market import MarketSettings, settings_of
 from marketsim.spec.model_tier import ModelTier
 from marketsim.spec.population import Population
-from marketsim.spec.tiers import RouterTier, Tier, thaw_tier, with_members
+from marketsim.spec.tiers import CustomTier, McpTier, RouterTier, Tier, member_name, thaw_tier, with_members
 
 # Which defaults and rules a study follows. A run keeps those with which it began, when it is resumed or replayed.
 # Under 1, a reply opens with `reasoning`, a declined request is corrected and sent again, and sweep points share none.
@@ -85,13 +85,16 @@ class Study:
 
     def with_models(self, change: Callable[[str, ModelTier], ModelTier]) -> "Study":
         """The same study, after a change to each language-model tier, routers' members included."""
+        return self.with_tiers(lambda name, tier: change(name, tier) if isinstance(tier, ModelTier) else tier)
+
+    def with_tiers(self, change: Callable[[str, Tier], Tier]) -> "Study":
+        """The same study, after a change to each tier and to each member of one."""
 
         def changed(name: str, tier: Tier) -> Tier:
-            if isinstance(tier, RouterTier):
-                return tier.model_copy(
-                    update={"members": {own: changed(own, one) for own, one in tier.members.items()}}
-                )
-            return change(name, tier) if isinstance(tier, ModelTier) else tier
+            if isinstance(tier, RouterTier | CustomTier):
+                members = {own: changed(member_name(name, tier, own), one) for own, one in tier.members.items()}
+                tier = tier.model_copy(update={"members": members})
+            return change(name, tier)
 
         scenarios = (one._replace(tiers={n: changed(n, t) for n, t in one.tiers.items()}) for one in self.scenarios)
         return replace(self, scenarios=tuple(scenarios))
@@ -214,13 +217,17 @@ _UNSET = [
     ("service_tier", None),
     ("memory", "none"),
     ("memory_tokens", None),
+    ("recorded", False),
 ]
 
 
 def _settings(table: Mapping[str, Any], prefix: str = "") -> list[tuple[str, Any]]:
     ignored = ModelTier.OPERATIONAL if "provider" in table else {"description", "fit"} if "policy" in table else set()
+    ignored = McpTier.OPERATIONAL if table.get("provider") == "mcp" else ignored
     flat = []
     for key, value in table.items():
-        if key not in ignored and (key, value) not in _UNSET:
+        if key == "parameters" and table.get("policy") == "custom":  # the user's own keys, which all count
+            flat += [(f"{prefix}{key}.{name}", inner) for name, inner in value.items()]
+        elif key not in ignored and (key, value) not in _UNSET:
             flat += _settings(value, f"{prefix}{key}.") if isinstance(value, Mapping) else [(prefix + key, value)]
     return flat

@@ -11,15 +11,16 @@ from marketsim.store.tables import SCHEMAS
 
 # Which sweep point pays for a shared reply is a matter of timing, so the table charges it to the first.
 _CALLS = f"""
-SELECT nullif(market, -1), iif(purpose = 'turn', agent, NULL), iif(purpose = 'turn', turn, NULL), attempt, purpose,
-    tier, model, status, input_tokens, cached_tokens, output_tokens, reasoning_tokens,
+SELECT nullif(market, -1), iif(purpose GLOB 'turn*', agent, NULL), iif(purpose GLOB 'turn*', turn, NULL), attempt,
+    iif(purpose GLOB 'turn*', 'turn', purpose) AS kind, tier, model, status,
+    input_tokens, cached_tokens, output_tokens, reasoning_tokens,
     coalesce(reply_nanos, cost_nanos) / {NANOS}.0,
-    iif(market = min(market) OVER alike, sum(cost_nanos) OVER alike, 0) / {NANOS}.0,
-    market > min(market) OVER alike OR min(source IS NOT NULL) OVER alike,
+    iif(row_number() OVER ordered = 1, sum(cost_nanos) OVER alike, 0) / {NANOS}.0,
+    row_number() OVER ordered > 1 OR min(source IS NOT NULL) OVER alike,
     category, detail, thinking
 FROM sends WHERE status IS NOT NULL AND purpose NOT IN ('probe', 'abandoned') AND market BETWEEN ? AND ?
-WINDOW alike AS (PARTITION BY coalesce(seat, id), {SEAT_COLUMNS})
-ORDER BY market, purpose DESC, turn, agent, attempt
+WINDOW alike AS (PARTITION BY coalesce(seat, id), {SEAT_COLUMNS}), ordered AS (alike ORDER BY market, purpose)
+ORDER BY market, kind DESC, turn, agent, purpose, attempt
 """
 _TOTALS = f"""
 SELECT total(cost_nanos) / {NANOS}, count(*) - count(status), total(iif(status IS NULL, cost_nanos, 0)) / {NANOS}

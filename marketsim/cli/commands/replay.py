@@ -21,13 +21,13 @@ def command(
     no_report: NoReport = False,
 ) -> None:
     """Play a run again from its frozen inputs and its journal, with no key, network or cost."""
-    from marketsim.runner.models import models_called
+    from marketsim.runner.models import scenarios_with_models
     from marketsim.store.folder import RunFolder
 
     source, target = RunFolder(run), RunFolder(out)
     source.manifest()  # refuses anything but a run folder
     study, _ = requested(str(source.path.absolute()), sets=sets)
-    if models_called(study) and not source.journal.exists():
+    if scenarios_with_models(study) and not source.journal.exists():
         raise InputError(f"{source.journal} is missing, and the run's replies with it.")
     if target.exists() and (target.path.samefile(source.path) or not target.manifest().get("replayed")):
         raise InputError(f"{out} already holds a run. Choose another --out.")

@@ -54,7 +54,7 @@ def canvas(
         ax = pyplot.subplots(figsize=SIZE, layout="constrained")[1]
     kinds = {
         "Scripted, so no model is measured": about.scripted(results),
-        "Custom": about.tiers_with(results, "custom"),
+        "Custom": about.tiers_with(results, "custom", "mcp"),
     }
     notes = [f"{kind}: {listed(names)}." for kind, names in kinds.items() if names]
     try:
