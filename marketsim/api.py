@@ -36,7 +36,7 @@ def run(
         seed: Overrides the experiment's seed.
         replicates: Overrides its number of replicates.
         tiers: Replaces tiers by name, each with a shipped name, a path, "anthropic:MODEL", "openai:MODEL", a table of
-            settings, a policy, or a class that makes a policy from a `Seat`.
+            settings, a policy, or a class that makes a policy from a `Seat`. See docs/extending.md.
         overrides: Settings by dotted key, such as `{"market.rounds": 10}`.
         mechanism: A class to use instead of the experiment's mechanism.
         workers: Processes for scripted markets. By default, one for each core where the run is large enough.

@@ -58,6 +58,7 @@ class Results(RunAnalysis):
         replicates: int | None = None,
         max_cost: float | None = None,
         reuse: Sequence[str | os.PathLike[str]] = (),
+        policies: Mapping[str, Any] | None = None,
         workers: int | None = None,
         report: bool = True,
     ) -> "Results":
@@ -76,6 +77,7 @@ class Results(RunAnalysis):
             replicates: Play this many futures with the change and without it, on fresh draws and replies.
             max_cost: The most to spend on new calls, in dollars. Without it, a paid fork only gives its estimate.
             reuse: Other forks, whose replies are taken wherever the seat and the request are the same.
+            policies: The code of the run's recorded policies, by tier, if they have new decisions to make.
             workers: Processes for scripted markets.
             report: Whether to write `report.html` into the folder.
         """
@@ -85,7 +87,7 @@ class Results(RunAnalysis):
             self.path, market, turn, out=out, actions=actions, assign=assign, overrides=overrides, replicates=replicates
         )
         others = [reuse] if isinstance(reuse, str | os.PathLike) else reuse
-        return _played(request, max_cost=max_cost, reuse=others, workers=workers, report=report)
+        return _played(request, policies, max_cost=max_cost, reuse=others, workers=workers, report=report)
 
     def swap_tiers(
         self,
@@ -98,6 +100,7 @@ class Results(RunAnalysis):
         overrides: Mapping[str, Any] | None = None,
         replicates: int | None = None,
         max_cost: float | None = None,
+        policies: Mapping[str, Any] | None = None,
         workers: int | None = None,
         report: bool = True,
     ) -> "Results":
@@ -116,7 +119,7 @@ class Results(RunAnalysis):
         request = swap_request(
             self.path, market, people, tier=tier, everyone=everyone, out=out, overrides=overrides, replicates=replicates
         )
-        return _played(request, max_cost=max_cost, workers=workers, report=report)
+        return _played(request, policies, max_cost=max_cost, workers=workers, report=report)
 
     def changes(self) -> pl.DataFrame:
         """Of a fork: the market's totals and each person's surplus, without and with the change, and the difference."""
@@ -201,10 +204,11 @@ class Results(RunAnalysis):
         return results_html(self)
 
 
-def _played(request: "Request", **options: Any) -> Results:
+def _played(request: "Request", policies: Mapping[str, Any] | None, **options: Any) -> Results:
+    from marketsim.runner.request import with_code
     from marketsim.runner.run import Options, run_study
 
     for note in request.notes:
         warnings.warn(note, stacklevel=3)
     chosen = Options(inherited=request.inherited, estimated=lambda text: print(printable(text)), **options)
-    return Results(run_study(request.study, request.out, chosen).path)
+    return Results(run_study(with_code(request.study, policies or {}), request.out, chosen).path)

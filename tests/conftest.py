@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 from loopback import Loopback
+from own_agents import OwnStudy
 from paid_study import PaidStudy
 
 import marketsim
@@ -88,3 +89,8 @@ def sweep_run(small_run):
 def paid(server, tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)
     return PaidStudy(server, tmp_path, capsys)
+
+
+@pytest.fixture
+def own(paid):
+    return OwnStudy(paid)

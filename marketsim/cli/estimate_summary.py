@@ -5,9 +5,11 @@ from collections.abc import Callable, Sequence
 
 from marketsim.core.text import count, listed, printable, setting
 from marketsim.llm.prices import usd
-from marketsim.present.table import Table
+from marketsim.people.markets import tiers_played
+from marketsim.present.table import Table, wrapped_lines
 from marketsim.runner.estimate import Bill, TierEstimate
 from marketsim.spec.study import Study
+from marketsim.spec.tiers import WRAPS, OwnTier, with_members
 
 _FIGURES: dict[str, Callable[[Bill, float], str]] = {
     "calls": lambda bill, times: f"{bill.calls * times:,.0f}",
@@ -23,6 +25,9 @@ def estimate_lines(
     study: Study, tiers: Sequence[TierEstimate], cap: int | None, reused: int | None = None
 ) -> list[str]:
     """The low, likely and high bills of each tier and of the whole run, apart from the replies that are `reused`."""
+    unknown = _unknown_costs(study)
+    if not tiers and unknown:
+        return [printable(f"{study.name} calls no language model of marketsim's own."), *wrapped_lines(unknown)]
     if not tiers:
         return [f"{printable(study.name)} calls no language model: 0 calls, 0 tokens, $0.00."]
     rows: list[list[object]] = []
@@ -52,6 +57,7 @@ def estimate_lines(
             f"How often the model of {listed(assumed)} acts, and how much it writes, are assumed. To measure both, "
             "give --pilot a small run of the same model and effort."
         )
+    notes += [unknown] if unknown else []
     title = f"{study.name}, {count(study.replicates, 'replicate')}"
     return Table(["", *_CASES], rows, 1, title, " ".join([*notes, "No call was made."])).lines(most=len(rows))
 
@@ -60,3 +66,15 @@ def _distinguishing(one: TierEstimate, tiers: Sequence[TierEstimate]) -> list[st
     """The settings that a sweep gives other values, under the same name and model."""
     alike = [other.tier for other in tiers if (other.name, other.tier.model) == (one.name, one.tier.model)]
     return [f"{key} {setting(value)}" for key, value in one.tier if any(getattr(to, key) != value for to in alike)]
+
+
+def _unknown_costs(study: Study) -> str:
+    """What cannot be known of a user's policies and MCP clients, which an estimate never calls."""
+    played = [pair for scenario in study.scenarios for pair in with_members(tiers_played(study, scenario))]
+    if not (names := list(dict.fromkeys(name for name, tier in played if isinstance(tier, OwnTier)))):
+        return ""
+    wraps = " Each model that it wraps is taken to be asked on every turn." * any(WRAPS in name for name, _ in played)
+    return (
+        f"The agent behind {listed(names)} was not called, so how often it acts and what it costs are unknown, and "
+        f"left out.{wraps} To measure a recorded agent, run one replicate under --max-cost."
+    )

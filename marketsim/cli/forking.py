@@ -19,10 +19,18 @@ Futures = Annotated[
     typer.Option("--replicates", metavar="K", help="Play K futures with the change and K without, all of them fresh."),
 ]
 MaxCost = Annotated[float | None, typer.Option(metavar="USD", help="The most to spend on new model calls.")]
+Policies = Annotated[
+    list[str] | None,
+    typer.Option("--policy", metavar="TIER=MODULE:CLASS", help="The code of a recorded policy, for new decisions."),
+]
 
 
-def run_fork(request: "Request", **options: Any) -> None:
+def run_fork(request: "Request", policies: list[str] | None, **options: Any) -> None:
     """Run a fork, or resume it, and print its summary."""
+    from marketsim.runner.request import with_code
+    from marketsim.spec.overrides import parse_assignment
+
+    study = with_code(request.study, dict(parse_assignment("--policy", text) for text in policies or ()))
     for text in request.notes:
         note(text)
-    run_and_summarise(request.study, request.out, inherited=request.inherited, **options)
+    run_and_summarise(study, request.out, inherited=request.inherited, **options)

@@ -65,8 +65,8 @@ class Seat(NamedTuple):
 class Policy(Protocol):
     """Decides for one agent in one market.
 
-    If it has a method `take_over(policy)`, that is given the policy that it replaces when a shock swaps tiers. If it
-    has `observe(view)` or `remember(view, decision)`, those are told of each turn of its agent's that it did not decide.
+    If it has a method `take_over(policy)`, that is given the policy that it replaces when a shock swaps tiers. Any
+    `observe(view)` and `remember(view, decision)` are told of each turn of its agent's that it did not decide.
     docs/extending.md describes the attributes `recorded`, `version`, `concurrency` and `wraps`.
     """
 

@@ -80,6 +80,9 @@ class Prompts:
         # A prompt must come out the same on every resume.
         del self._sandbox.filters["random"], self._sandbox.globals["lipsum"]
 
+    def __contains__(self, name: str) -> bool:
+        return name in self._names
+
     def check(self) -> None:
         """Raise InputError if any template is malformed."""
         for name in sorted(self._names):

@@ -51,7 +51,7 @@ class McpSeat:
 
     async def decide(self, view: View, workspace: Workspace, tier: str, timeout: float) -> Decision:
         """Offer a turn, and wait for its act. While any seat acts, others do not time out: one client may have many."""
-        workspace.briefing.of(view)  # a fault in a template stops the run, as it would for a model
+        workspace.briefing.of_any(view)  # a fault in a template stops the run, as it would for a model
         answer, since = asyncio.get_running_loop().create_future(), monotonic()
         self._open = view, workspace, answer
         self._notify()
@@ -85,7 +85,7 @@ class McpSeat:
         found = self._about() | {"turns_done": len(self._done)}
         if self._open and found["status"] == YOUR_TURN:
             view, workspace, _ = self._open
-            prompt = workspace.briefing.of(view)
+            prompt = workspace.briefing.of_any(view)
             found |= {"turn": view.turn, "actions_schema": json.loads(prompt.schema)["properties"]["actions"]}
             found |= {"rules": prompt.system, "text": prompt.turn} if show != "json" else {}
             found |= {"view": view_json(view)} if show != "text" else {}

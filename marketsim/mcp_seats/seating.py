@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import math
 import os
 import socket
 from collections.abc import AsyncIterator, Collection, Iterable
@@ -19,7 +20,8 @@ from marketsim.mcp_seats.tokens import RunSecrets, state_folder, write_private
 
 HOST = "127.0.0.1"
 _MOST_PRINTED = 12  # seats
-_FAREWELL_SECONDS = {CLOSED: 5.0, STOPPED: 0.5}  # for which the server stays, until each client knows of the end
+_FAREWELL_SECONDS = {CLOSED: 5.0, STOPPED: 2.0}  # for which the server stays, until each client knows of the end
+_QUIET_SECONDS = 1.0  # and has stopped asking: the SDK's client lists the tools after a call, to check its result
 
 
 def check_extra() -> None:
@@ -41,7 +43,7 @@ class Seating:
         self._by_market: dict[int, dict[str, McpSeat]] = {}
         self._listed: list[dict[str, Any]] = []
         self._file: Path | None = None
-        activity = Activity()
+        self._asked_at, activity = -math.inf, Activity()
         for about, agent in seats:
             market, token = about["market"], secrets.token(about["market"], agent)
             seat = self._by_token[_hashed(token)] = McpSeat(market, agent, activity, closed=market in saved)
@@ -75,6 +77,7 @@ class Seating:
 
     def with_token(self, token: str) -> McpSeat | None:
         """Looked up by its hash, so that the time taken tells nothing of a token."""
+        self._asked_at = monotonic()
         return self._by_token.get(_hashed(token))
 
     def market_closed(self, market: int) -> None:
@@ -97,6 +100,9 @@ class Seating:
                 for seat in seats:
                     seat.end(status)
                 while monotonic() < until and any(seat.unaware for seat in seats):
+                    self._asked_at = monotonic()
+                    await asyncio.sleep(0.02)
+                while monotonic() < min(self._asked_at, until) + _QUIET_SECONDS:
                     await asyncio.sleep(0.02)
         if self._file:
             with suppress(OSError):

@@ -1,7 +1,6 @@
 """A recorded decision as the journal keeps it. One that a mechanism could not take is never written."""
 
 import json
-import math
 from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import Any
@@ -64,11 +63,12 @@ def _text(value: Any, what: str) -> str | None:
 def _number(value: Any, what: str, whole: bool) -> int | float | None:
     if value is None:
         return None
-    if isinstance(value, bool) or not isinstance(value, Real) or not abs(value) < _LARGEST:
+    number: Any = value
+    if isinstance(value, bool) or not isinstance(value, Real) or not abs(number) < _LARGEST:
         raise BadDecisionError(f"{what} must be a finite number, not {value!r:.80}")
-    if whole and value != math.floor(value):
+    if whole and number != int(number):
         raise BadDecisionError(f"{what} must be a whole number, not {value!r}")
-    return math.floor(value) if whole or isinstance(value, Integral) else float(value)
+    return int(number) if whole or isinstance(value, Integral) else float(value)
 
 
 def decision_text(decision: Decision, asked: Sequence[str] = ()) -> str:

@@ -106,7 +106,7 @@ class _Turn:
         tier, view, label = self._recording.tier, self._view, self._recording.source.model
         whose = f"for {view.person.name}, on turn {view.turn} of market {self._workspace.seat.market}"
         if self._agent is None:
-            raise RunStoppedError(f"There is no recorded decision {whose}. {give_the_code(tier, label)}")
+            raise RunStoppedError(f"There is no recorded decision {whose}. {give_the_code(tier, label, forking=True)}")
         self.asked = True
         given = await self._agent.decide(view)
         await self._workspace.settle()
@@ -121,9 +121,10 @@ class _Turn:
         return Reply(text, "complete", label.removeprefix(f"{tier}: "), stated_nanos=cost)
 
 
-def give_the_code(tier: str, label: str) -> str:
+def give_the_code(tier: str, label: str, forking: bool) -> str:
     """The sentence that asks for a policy which a run folder only names."""
+    flag, argument = ("--policy", "policies") if forking else ("--tier", "tiers")
     return (
         f"A run folder holds no code, so give the policy {label.removeprefix(f'{tier}: ')} again: "
-        f'--tier {tier}=MODULE:NAME, or from Python tiers={{"{tier}": ...}}.'
+        f'{flag} {tier}=MODULE:CLASS, or from Python {argument}={{"{tier}": ...}}.'
     )

@@ -76,6 +76,6 @@ def _fields(value: Any) -> dict[str, Any] | None:
 
 
 def _own_text(value: Any) -> str:
-    if type(value).__str__ is object.__str__:
+    if not any("__str__" in vars(kind) for kind in type(value).__mro__[:-1]):
         raise InputError(f"a view holds a {type(value).__name__}, which has no public fields to turn into JSON.")
     return str(value)

@@ -112,7 +112,7 @@ def _workspace(function: str) -> Workspace:
 
 def view_text(view: Any) -> Prompt:
     """What a model with the default memory would be sent for this view: `system`, `turn` and the reply's `schema`."""
-    return _workspace("view_text").briefing.of(view)
+    return _workspace("view_text").briefing.of_any(view)
 
 
 def read_decision(text: str, view: Any) -> Decision:

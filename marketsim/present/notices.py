@@ -49,9 +49,7 @@ def notices(results: RunAnalysis) -> list[Notice]:
         why = f"Why: {why_unavailable(name, results.manifest)}"
         found.append(Notice(f"The mechanism {name} is not registered here.", f"{text} {why}"))
     found += [Notice("Warning: a twin outside its mechanism.", text) for text in twins.warnings(results)]
-    if names := about.tiers_with(results, "custom"):
-        text = "The run folder holds the decisions of a policy passed in from Python, but not its code."
-        found.append(Notice(f"Custom policy: {listed(names)}.", text))
+    found += _own_agents(results)
     if about.swaps_tiers(results):
         decided = "; ".join(
             f"{tier} decided {count(turns, 'turn')} and forfeited {forfeits:,}"
@@ -87,3 +85,14 @@ def _assignment(results: RunAnalysis) -> list[Notice]:
     text = "Effects and the gap between tiers rest on the people whose tiers were drawn, and say where they cannot."
     text += " Plain means and counts by tier include everyone, and are not causal."
     return [Notice("Some tiers were not assigned at random.", text)]
+
+
+def _own_agents(results: RunAnalysis) -> list[Notice]:
+    found = []
+    if names := about.tiers_with(results, "custom"):
+        text = "The run folder holds the decisions of a policy passed in from Python, but not its code."
+        found.append(Notice(f"Custom policy: {listed(names)}.", text))
+    if names := about.tiers_with(results, "mcp"):
+        text = "The run folder holds the decisions of outside clients. marketsim cannot tell what made them."
+        found.append(Notice(f"Played over MCP: {listed(names)}.", text))
+    return found

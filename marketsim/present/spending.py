@@ -9,6 +9,7 @@ import polars as pl
 from marketsim.analysis.run import RunAnalysis
 from marketsim.core.text import count, printable
 from marketsim.llm.calls import NANOS
+from marketsim.llm.decisions import DECISION
 from marketsim.llm.prices import usd
 
 
@@ -36,6 +37,23 @@ def call_lines(results: RunAnalysis) -> list[str]:
     return [printable(line) for line in lines]
 
 
+def recorded_tiers(results: RunAnalysis) -> set[str]:
+    """The tiers whose calls are the decisions of a recorded policy or an MCP client."""
+    models = (results.manifest.get("spending") or {}).get("models", ())
+    return {model["tier"] for model in models if model["reply_format"] == DECISION}
+
+
+def _decision_lines(tier: Mapping[str, Any], names: str, own: Sequence[Mapping[str, Any]]) -> Iterator[str]:
+    """A sweep may give the tier to a model at some points."""
+    decisions = [model for model in own if model["reply_format"] == DECISION]
+    noun = "recorded decision" if decisions == own else "call"
+    yield f"{tier['tier']} ({names}): {count(tier['len'], noun)}, {usd(tier['cost_usd'] * NANOS)} as reported"
+    if tier["reused"]:
+        yield f"  {tier['reused']:,} of those, which cost {usd(tier['saved'] * NANOS)}, were reused at no charge."
+    if silent := sum(model["uncounted"] for model in decisions):
+        yield f"Note: {silent:,} of {tier['tier']}'s decisions reported no cost, and count as $0."
+
+
 def _tier_lines(tier: Mapping[str, Any], models: Sequence[Mapping[str, Any]]) -> Iterator[str]:
     name, own = tier["tier"], [model for model in models if model["tier"] == tier["tier"]]
     served: dict[str, dict[str, int]] = defaultdict(lambda: defaultdict(int))  # calls, by requested and served name
@@ -43,6 +61,9 @@ def _tier_lines(tier: Mapping[str, Any], models: Sequence[Mapping[str, Any]]) ->
         if answered := model["calls"] - model.get("errors", 0):  # an HTTP error names no model
             served[model["requested"]][model["served"] or "an unnamed model"] += answered
     names = ", ".join(dict.fromkeys(model for answers in served.values() for model in answers)) or "no model answered"
+    if any(model["reply_format"] == DECISION for model in own):
+        yield from _decision_lines(tier, names, own)
+        return
     retries = f" ({tier['attempt']:,} corrective)" if tier["attempt"] else ""
     yield (
         f"{name} ({names}): {count(tier['len'], 'call')}{retries}, {tier['input_tokens']:,} tokens in "

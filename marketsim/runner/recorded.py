@@ -29,6 +29,7 @@ from marketsim.spec.tiers import CustomTier, McpTier, OwnTier, Tier, source_of
 
 def check_recorded(study: Study, needed: Collection[str] | None = None) -> None:
     """Raise InputError unless each recorded tier, or each with a label that is `needed`, can make new decisions."""
+    forking = study.fork is not None and not study.from_folder
     served = [tier for _, tier in recorded_tiers(study) if isinstance(tier, McpTier)]
     if len({tier.port for tier in served} - {None}) > 1:
         raise InputError("A run serves all its MCP seats on one port, and its tiers name several.")
@@ -39,7 +40,7 @@ def check_recorded(study: Study, needed: Collection[str] | None = None) -> None:
             concurrency_of(name, study.policies[tier.name])
         elif isinstance(tier, CustomTier) and (needed is None or tier.name in needed):
             raise InputError(
-                f"Tier '{name}' has decisions to make that are not recorded. {give_the_code(name, tier.name)}"
+                f"Tier '{name}' has decisions to make that are not recorded. {give_the_code(name, tier.name, forking)}"
             )
 
 
@@ -90,8 +91,9 @@ class RecordedTiers:
 
     def _agent(self, market: Market, name: str, tier: OwnTier, workspace: Workspace) -> Agent | None:
         if isinstance(tier, McpTier):
-            seat = self.seating and self.seating.seat(market.id, workspace.seat.person.name)
-            return seat and ClientAgent(seat, workspace, name, tier.timeout)
+            if self.seating is None:
+                return None
+            return ClientAgent(self.seating.seat(market.id, workspace.seat.person.name), workspace, name, tier.timeout)
         if (given := self.study.policies.get(tier.name)) is None:
             return None
         slots = self._slots.setdefault(id(given), asyncio.Semaphore(concurrency_of(name, given)))

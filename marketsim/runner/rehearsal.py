@@ -85,8 +85,9 @@ class WrappingStandIn(StandIn):
         self._ask, self._models = ask, [name for name, one in members.items() if isinstance(one, ModelTier)]
 
     async def decide(self, view: View, /) -> Decision:
-        decisions = [await self._ask(name, view) for name in self._models] or [super().decide(view)]
-        return decisions[0] if isinstance(decisions[0], Decision) else await decisions[0]
+        answers = [await self._ask(name, view) for name in self._models]
+        decision = answers[0] if answers else super().decide(view)
+        return decision if isinstance(decision, Decision) else await decision
 
 
 def stand_in_for(study: Study, name: str, tier: OwnTier, workspace: Workspace) -> Policy:

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import NamedTuple
 
 import polars as pl
@@ -63,7 +62,7 @@ class Options:
     say: Callable[[str], None] = lambda text: None
     warn: Callable[[str], None] = warnings.warn
     estimated: Callable[[str], None] = lambda text: None  # is told what a fork's new calls should cost, before any
-    announce: Callable[[str], None] = partial(print, flush=True)  # is told how MCP clients connect
+    announce: Callable[[str], None] = lambda text: print(text, flush=True)  # how MCP clients connect
 
     def __post_init__(self) -> None:
         if self.workers is not None and self.workers < 1:
@@ -144,7 +143,7 @@ def _prepare(study: Study, folder: RunFolder, options: Options, resuming: bool) 
         calls = {key: tally for key, tally in rehearsal.tallies.items() if key[1].model not in needed}
         if estimates := estimate_calls(calls, rehearsal.replicates):
             options.estimated(estimate_text(estimates))
-        if options.max_cost is None and any(tier.reservation for tier in estimates):
+        if options.max_cost is None and any(tier.reservation for tier in estimates or ()):
             raise InputError("this fork's new calls cost money, so give --max-cost: the most to spend, in dollars.")
     check_recorded(study, needed)
     announce_keys(models_called(study), options.say, options.warn)

@@ -105,9 +105,7 @@ def _packed(study: Study, batch: Sequence[Market]) -> tuple[Study, list[Market]]
     scenarios = tuple(study.scenarios[index] for index in used)
     named = {value for scenario in scenarios for value in vars(scenario.population).values() if isinstance(value, str)}
     files = {
-        path: data
-        for path, data in study.files.items()
-        if path in named or (study.policies and path.startswith("prompts/"))
+        path: data for path, data in study.files.items() if path in named or (study.policies and path.endswith(".j2"))
     }
     places = {index: place for place, index in enumerate(used)}
     return replace(study, scenarios=scenarios, files=files), [m._replace(scenario=places[m.scenario]) for m in batch]

@@ -135,7 +135,7 @@ def _settings(frozen: Mapping[str, Any], scenario: Mapping[str, Any]) -> dict[st
         if key.startswith("population.") and value in frozen["files"]:
             settings[key] = f"{value.partition('/')[2]} ({frozen['files'][value][:8]})"
     for name, tier in scenario["tiers"].items():
-        settings[f"tiers.{name}.policy"] = tier.get("policy", "model")
+        settings[f"tiers.{name}.policy"] = tier.get("policy", "mcp" if tier.get("provider") == "mcp" else "model")
         # A price is no part of an identity, but it moves model cost.
         for place, own in [("", tier), *((f".members.{key}", own) for key, own in tier.get("members", {}).items())]:
             settings |= {f"tiers.{name}{place}.price.{key}": usd for key, usd in (own.get("price") or {}).items()}

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from marketsim.cli.arguments import settings
-from marketsim.cli.forking import Futures, Market, MaxCost, Out, Parent, run_fork
+from marketsim.cli.forking import Futures, Market, MaxCost, Out, Parent, Policies, run_fork
 from marketsim.cli.running import NoReport, Workers
 
 
@@ -30,6 +30,7 @@ def command(
     reuse: Annotated[
         list[Path] | None, typer.Option(metavar="DIR...", help="Take the replies that other forks have paid for.")
     ] = None,
+    policies: Policies = None,
     workers: Workers = None,
     no_report: NoReport = False,
 ) -> None:
@@ -41,4 +42,4 @@ def command(
     request = fork_request(
         run, market, turn, out=out, actions=actions, assign=tiers, overrides=settings(sets), replicates=replicates
     )
-    run_fork(request, max_cost=max_cost, reuse=reuse or (), workers=workers, report=not no_report)
+    run_fork(request, policies, max_cost=max_cost, reuse=reuse or (), workers=workers, report=not no_report)

@@ -12,7 +12,7 @@ from marketsim.llm.prices import usd
 from marketsim.present.figures import amount, level
 from marketsim.present.section import Content, Finding
 from marketsim.present.sections.conversations import conversations
-from marketsim.present.spending import call_lines
+from marketsim.present.spending import call_lines, recorded_tiers
 from marketsim.stats.intervals import across_replicates
 from marketsim.store.folder import RunFolder
 
@@ -31,7 +31,10 @@ def cost(results: RunAnalysis) -> Content:
     context = {"rows": rows, "lines": call_lines(results), "unfinished": results.manifest["status"] != "finished"}
     if not rows:
         return Content(context)
-    calls = count(int(spending["calls"].sum()), "model call")
+    context["reported"] = own = recorded_tiers(results)
+    decisions = int(spending.filter(spending["tier"].is_in(list(own)))["calls"].sum())
+    kinds = {"model call": int(spending["calls"].sum()) - decisions, "recorded decision": decisions}
+    calls = " and ".join(count(number, noun) for noun, number in kinds.items() if number)
     if spending["cost_usd"].has_nulls():
         return Content(context, [Finding("Cost", f"The run made {calls}. Some have no price, so its cost is unknown.")])
     text = f"The run made {calls}, which cost {_spent(float(spending['cost_usd'].sum()))}."
