@@ -162,7 +162,7 @@ def test_reuse_needs_the_same_version_and_parameters(own):
     agent.version = "2"
     with pytest.warns(UserWarning, match="None of the replies"):
         assert not own.run(agent, out="new", reuse=["run"]).calls["reused"].any()
-    with pytest.raises(InputError, match=r"holds a different experiment.+version 1"):
+    with pytest.raises(InputError, match=r"holds a different experiment.+tiers.mine.name"):
         own.run(agent)
 
 

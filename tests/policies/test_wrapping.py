@@ -56,7 +56,7 @@ def test_a_mechanism_with_no_templates_still_has_a_text():
     ("experiment", "overrides"),
     [
         ("project-deal", {"market.mechanism": "call_market", "population.size": 4}),
-        ("haggle", {"population.size": 1}),
+        ("haggle", {}),
         ("supply-chain", {}),
         ("listing-test", {"market.buyers": 2}),
     ],
