@@ -127,7 +127,7 @@ def test_a_fee_that_an_agent_never_saw_is_not_its_drift(small_run, fork, market,
     assert done.drift().filter(col("kind").is_in(BREACHES)).is_empty()
 
 
-@pytest.mark.parametrize("payer", ["seller", "buyer"])
+@pytest.mark.parametrize("payer", [pytest.param("seller", marks=pytest.mark.slow), "buyer"])
 def test_nor_is_it_in_a_negotiation(haggled, fork, payer):
     for market in haggled.deals["market"][:2]:
         turn = last(haggled, market, "accepted")["turn"]
@@ -136,6 +136,7 @@ def test_nor_is_it_in_a_negotiation(haggled, fork, payer):
         assert done.drift().filter(col("kind").is_in(BREACHES)).is_empty()
 
 
+@pytest.mark.slow
 def test_a_guardrail_stops_the_very_act_at_which_it_comes_in(small_run, fork):
     parent = small_run(overrides={"tiers.small.mixup": 1.0, "tiers.small.curiosity": 1.0})
     bad = (
@@ -249,6 +250,7 @@ def test_a_past_that_does_not_play_as_recorded_is_an_error(parent, tmp_path):
         marketsim.load(copy).fork(2, 100, out=tmp_path / "fork")
 
 
+@pytest.mark.slow
 def test_a_fork_whose_past_has_changed_since_does_not_replay(fork, paid):
     study = fork(20, actions=[], replicates=1).path / "inputs" / "study.json"
     frozen = json.loads(study.read_bytes())
@@ -257,6 +259,7 @@ def test_a_fork_whose_past_has_changed_since_does_not_replay(fork, paid):
     assert (code, "no longer plays as it did before turn 20" in said) == (2, True)
 
 
+@pytest.mark.slow
 def test_another_change_does_not_get_a_forks_folder_and_a_fork_cannot_be_forked_earlier(parent, fork):
     done = fork(60, actions=[])
     with pytest.raises(InputError, match="differs in the fork's change"):
@@ -276,6 +279,7 @@ def test_a_run_with_code_that_its_folder_lacks_is_refused(small_run, fork):
         fork(1, small_run(tiers={"small": Idle()}, overrides={"market.rounds": 1}))
 
 
+@pytest.mark.slow
 def test_terms_change_only_from_the_opening_where_a_mechanism_takes_no_shock(tmp_path, fork):
     parent = marketsim.run("listing-test", out=tmp_path, overrides={"market.buyers": 2}, report=False)
     fee = {"market.fee": 0.5, "market.fee_payer": "buyer"}

@@ -73,7 +73,7 @@ def test_a_fork_stopped_at_its_cap_resumes_and_replays_without_its_parent(paid, 
 def test_futures_share_replies_within_a_pair_and_never_between_replicates(paid, parent):
     turn = parent.turns.join(parent.events, on="turn", how="anti")["turn"][0]  # a pass, so a browse is all that differs
     change = ("--actions", '[{"type": "browse", "query": "lamp"}]', "--max-cost", 5)
-    assert fork(paid, turn, *change, "--replicates", 3)[0] == 0
+    assert fork(paid, turn, *change, "--replicates", 2)[0] == 0
     done = paid.load("fork")
     future = done.turns.filter(pl.col("turn") > begun(done)).join(done.markets, on="market")
     uses = future.group_by("reasoning").agg(pl.col("replicate").n_unique(), pl.len())  # each reply has its own mark
@@ -81,6 +81,12 @@ def test_futures_share_replies_within_a_pair_and_never_between_replicates(paid, 
     assert not set(uses["reasoning"]) & set(parent.turns["reasoning"])
     assert uses.height == len(paid.server.calls)
 
+
+@pytest.mark.slow
+def test_more_futures_pay_only_for_those_that_are_new(paid, parent):
+    turn, change = 12, ("--actions", "[]", "--max-cost", 5)
+    assert fork(paid, turn, *change, "--replicates", 3)[0] == 0
+    done = paid.load("fork")
     paid.server.calls.clear()
     assert fork(paid, turn, *change, "--replicates", 4, "--reuse", "fork", out="more")[0] == 0
     more = paid.load("more")
@@ -88,6 +94,7 @@ def test_futures_share_replies_within_a_pair_and_never_between_replicates(paid, 
     assert len(paid.server.calls) == more.calls.filter(pl.col("market") > 6, ~pl.col("reused")).height > 0
 
 
+@pytest.mark.slow
 def test_a_reassigned_turn_is_asked_afresh_on_both_sides_so_that_luck_is_no_effect(paid, parent, tmp_path):
     other, accepted = paid.server.tier_file(tmp_path, model="other"), last(parent, 1, "accepted")
     assign = f"{accepted['agent']}={other}"
@@ -156,6 +163,7 @@ def test_the_same_command_resumes_a_fork_with_a_higher_cap(paid, parent):
     assert len(paid.server.calls) == (~paid.load("fork").calls["reused"]).sum()
 
 
+@pytest.mark.slow
 def test_a_model_with_a_history_remembers_the_replacement_and_not_what_it_had_decided(paid):
     paid.write(tier={"memory": "history"}, size=3, rounds=2)
     assert paid.run()[0] == 0
