@@ -13,7 +13,7 @@ def tables_of():
     """Tables from rows. A row is in every market unless it names one, and markets count from 1."""
 
     def build(markets=({},), **rows):
-        plain = {"arm": "main", "point": 1, "replicate": 1, "first_best_cents": 0}
+        plain = {"arm": "main", "point": 1, "replicate": 1, "first_best_cents": 0, "mechanism": "classifieds"}
         rows["markets"] = [plain | {"market": number} | own for number, own in enumerate(markets, 1)]
         rows.setdefault(
             "fits", [{k: w[k] for k in ("market", "want", "product") if k in w} for w in rows.get("wants", ())]

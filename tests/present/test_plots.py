@@ -12,12 +12,12 @@ from matplotlib.figure import Figure
 
 import marketsim
 from marketsim import Decision, InputError
+from marketsim.core.registry import built_in_names
 from marketsim.present.plots import Plots
 
-EVERY_PLOT = list(vars(Plots(object())))
-PLOTS = [
-    name for name, plot in vars(Plots(object())).items() if plot.__module__.endswith(("drift", "markets", "tiers"))
-]
+BUILT_IN = vars(Plots(object(), list(built_in_names())))
+EVERY_PLOT = list(BUILT_IN)
+PLOTS = [name for name, plot in BUILT_IN.items() if plot.__module__.endswith(("drift", "markets", "tiers"))]
 
 
 def axes():

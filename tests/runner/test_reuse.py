@@ -52,14 +52,15 @@ def test_more_replicates_pay_for_the_new_markets_alone(paid):
 
 
 def test_sweep_points_share_identical_requests_and_a_new_point_pays_for_itself(paid):
-    paid.write(arms=ARMS, sweep={"market.feed_length": [10, 2]})
+    study = {"arms": ARMS, "market": {"rounds": 3, "channel": "full"}}
+    paid.write(**study, sweep={"market.channel_tokens": [1200, 100]})
     first = new_calls(paid, out="two")
     two = paid.load("two")
     assert first == two.calls.filter(~col("reused")).height <= two.calls.height - 12
     assert not two.calls.filter(col("market") <= 2)["reused"].any()
     assert two.calls["spent_usd"].sum() == pytest.approx(paid.billed())
 
-    paid.write(arms=ARMS, sweep={"market.feed_length": [10, 0, 2]})  # in the middle, so that markets are renumbered
+    paid.write(**study, sweep={"market.channel_tokens": [1200, 200, 100]})  # in the middle: markets are renumbered
     estimated = paid.cli("estimate", paid.file, "--reuse", "two")[1]
     more = new_calls(paid, "--reuse", "two")
     results = paid.load()

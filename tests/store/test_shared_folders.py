@@ -95,7 +95,7 @@ def test_a_damaged_table_is_named(paid, scripted, cut):
 @pytest.mark.parametrize("damage", [lambda file: file.write_bytes(file.read_bytes()[:50]), Path.unlink])
 def test_a_damaged_part_is_played_again_at_no_cost(paid, damage):
     paid.write(replicates=2, tier={"concurrency": 1})
-    assert paid.run(cap=0.1)[0] == 3
+    assert paid.run(cap=0.14)[0] == 3
     saved = paid.load().events
     damage(next(Path("run/parts").glob("*/events.parquet")))
     code, said = paid.run()

@@ -50,5 +50,5 @@ def _description(path: Path) -> str:
         settings = parse_toml(path.name, path.read_bytes())
     except InputError as error:  # a plug-in's
         return str(error)
-    model = f"{settings['provider']}: {settings['model']}" if "provider" in settings else ""
+    model = ": ".join(str(settings[key]) for key in ("provider", "model") if key in settings)
     return str(settings.get("description", model or settings.get("mechanism", "")))
