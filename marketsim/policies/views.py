@@ -15,8 +15,15 @@ _PLAIN = (int, bool, type(None))
 
 
 def view_json(view: Any) -> dict[str, Any]:
-    """A view as plain dicts and lists with named fields, ready for `json.dumps`. Money is in cents."""
-    return _with_stake(view, None)
+    """A view as plain dicts and lists with named fields, ready for `json.dumps`. Money is in cents.
+
+    It leaves out the view's `script_only` fields, named by dotted path, which no model is told either.
+    """
+    fields = _with_stake(view, None)
+    for path in getattr(view, "script_only", ()):
+        owner, _, name = path.rpartition(".")
+        del (fields[owner] if owner else fields)[name]
+    return fields
 
 
 def view_record(view: Any) -> str:

@@ -45,3 +45,8 @@ class ListingView(NamedTuple):
     def stake_cents(self) -> int:
         """The price of the listing."""
         return self.price_cents
+
+    @property
+    def script_only(self) -> tuple[str, ...]:
+        """Both hold the assumed value."""
+        return "assumed_cents", "person.budget_cents"

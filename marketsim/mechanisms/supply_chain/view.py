@@ -29,3 +29,8 @@ class SupplyView(NamedTuple):
         """The largest payment that this turn could set or agree to."""
         demand, live = self.demand or "high", self.talk.live
         return max(self.chain.revenue(demand, self.chain.best_quantity(demand)), live.price_cents if live else 0)
+
+    @property
+    def script_only(self) -> tuple[str, ...]:
+        """These are of one unit, and would pass for limits on the whole payment."""
+        return "person.budget_cents", "person.items", "person.wants"
