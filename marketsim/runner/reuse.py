@@ -13,7 +13,7 @@ from marketsim.core.errors import InputError
 from marketsim.llm.journal import REPLY_COLUMNS, reading, reply_of
 from marketsim.people.markets import Market, markets_of, origin_of
 from marketsim.runner.models import recorded_tiers
-from marketsim.spec.given_policies import NUMBERED
+from marketsim.spec.given_policies import NUMBERED, hides_arguments
 from marketsim.spec.study import Study
 from marketsim.spec.tiers import source_of, with_members
 from marketsim.store.folder import RunFolder
@@ -104,6 +104,11 @@ def _recorded_labels(study: Study, recorded: set[str], warn: Callable[[str], Non
             continue
         if label in recorded and " (version " not in label:
             warn(f"{label} is taken to be the same agent as in the runs that are reused.")
+        elif label in recorded and label in study.policies and hides_arguments(study.policies[label]):
+            warn(
+                f"{label} is taken to have the same arguments as in the runs that are reused, since a run cannot see "
+                "those of an object or a partial. If they differ, give it another `version`, and a new --out."
+            )
         yield label
 
 

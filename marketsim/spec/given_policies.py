@@ -41,6 +41,13 @@ def is_maker(policy: Any) -> bool:
     return isinstance(policy, type) or not hasattr(policy, "decide")
 
 
+def hides_arguments(policy: Any) -> bool:
+    """Whether it comes with arguments, which neither its label nor its tier's `parameters` show."""
+    if isinstance(policy, partial):
+        return bool(policy.args or policy.keywords)
+    return not is_maker(policy) and type(policy).__init__ is not object.__init__
+
+
 def wrapped_names(policy: Any) -> list[str]:
     """The tiers that it may ask."""
     wraps = declared(policy, "wraps")
