@@ -7,7 +7,7 @@ import threading
 from collections.abc import Awaitable, Callable, Mapping
 from concurrent.futures import Future
 from traceback import extract_tb
-from typing import Any
+from typing import Any, TypeGuard
 
 from marketsim.core.actions import Decision
 from marketsim.core.errors import InputError, PolicyFailedError
@@ -65,9 +65,10 @@ class UnrecordedPolicy:
         self._tell("take_over", policy._policy if isinstance(policy, UnrecordedPolicy) else policy)
 
     def _tell(self, hook: str, *arguments: object) -> None:
-        if hasattr(self._policy, hook):
+        """A method of that name which takes other arguments is the policy's own affair."""
+        if _takes(method := getattr(self._policy, hook, None), arguments):
             with self._workspace.entered():
-                getattr(self._policy, hook)(*arguments)
+                method(*arguments)
 
     def decide(self, view: View, /) -> Decision | Awaitable[Decision]:
         self._workspace.begin()
@@ -92,6 +93,14 @@ class UnrecordedPolicy:
             )
         self._workspace.end(view, decision)
         return decision
+
+
+def _takes(method: Any, arguments: tuple[object, ...]) -> TypeGuard[Callable[..., object]]:
+    try:
+        inspect.signature(method).bind(*arguments)
+    except TypeError:  # also if it is no method
+        return False
+    return True
 
 
 class CodeAgent:
