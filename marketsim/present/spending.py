@@ -43,6 +43,12 @@ def recorded_tiers(results: RunAnalysis) -> set[str]:
     return {model["tier"] for model in models if model["reply_format"] == DECISION}
 
 
+def costless_decisions(results: RunAnalysis) -> int:
+    """How many recorded decisions reported no cost."""
+    models = (results.manifest.get("spending") or {}).get("models", ())
+    return sum(model["uncounted"] for model in models if model["reply_format"] == DECISION)
+
+
 def _decision_lines(tier: Mapping[str, Any], names: str, own: Sequence[Mapping[str, Any]]) -> Iterator[str]:
     """A sweep may give the tier to a model at some points."""
     decisions = [model for model in own if model["reply_format"] == DECISION]

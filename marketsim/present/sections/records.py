@@ -12,7 +12,7 @@ from marketsim.llm.prices import usd
 from marketsim.present.figures import amount, level
 from marketsim.present.section import Content, Finding
 from marketsim.present.sections.conversations import conversations
-from marketsim.present.spending import call_lines, recorded_tiers
+from marketsim.present.spending import call_lines, costless_decisions, recorded_tiers
 from marketsim.stats.intervals import across_replicates
 from marketsim.store.folder import RunFolder
 
@@ -40,6 +40,8 @@ def cost(results: RunAnalysis) -> Content:
     text = f"The run made {calls}, which cost {_spent(float(spending['cost_usd'].sum()))}."
     if reused := results.calls["reused"].sum():
         text += f" It reused {reused:,} of those replies, and so spent {_spent(float(spending['spent_usd'].sum()))}."
+    if silent := costless_decisions(results):
+        text += f" That leaves out {count(silent, 'decision')} for which no cost was reported."
     if results.manifest.get("replayed"):
         text = f"This replay made no call. {text.replace('The run', 'The original run')}"
     if not about.has_trade(results):
