@@ -68,7 +68,7 @@ def _compiled(templates: tuple[tuple[str, str], ...]) -> Prompts:
 
 def check_templates(study: Study) -> None:
     """Raise InputError if a model would play a mechanism that has no templates."""
-    for scenario in (study.scenarios[index] for index in sorted(scenarios_with_models(study))):
+    for scenario in (one for one in study.scenarios if models_of(study, one)):
         folder, templates = study.mechanism(scenario).rules.schema.mechanism, study.prompts(scenario)
         if lacking := [name for name in (f"{folder}/system.j2", f"{folder}/turn.j2") if name not in templates]:
             raise InputError(

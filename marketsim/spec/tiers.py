@@ -155,6 +155,7 @@ def _expanded(table: Table | Given, key: str, sources: Sources) -> Table:
         if colon and len(vendor) > 1 and not use.value.endswith(".toml"):  # not a Windows drive
             if vendor not in VENDORS:
                 module = "There is no such module, either." if use.source.startswith("--") else _NO_IMPORT
+                module = "It cannot name code to import." if use.source == "--assign" else module
                 raise bad(use, key, f"unknown provider '{vendor}'. {suggest(vendor, VENDORS)} {module}")
             return merged(wrap({"provider": vendor, "model": model}, use.source), rest)
     return sources.used("tier", table, key)
