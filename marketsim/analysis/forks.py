@@ -10,6 +10,7 @@ import polars as pl
 from polars import col, lit
 
 from marketsim.analysis.allowance import valued_deals
+from marketsim.analysis.randomisation import gap_bases, tier_gaps
 from marketsim.analysis.welfare import surplus
 from marketsim.spec.fork import WITH, WITHOUT
 from marketsim.stats.intervals import across_replicates
@@ -138,30 +139,37 @@ def tier_values(tables: Tables, order: Sequence[str]) -> pl.DataFrame:
     """What a `tier` is worth over an `other` that comes later in `order`, in dollars a person, by each `measure`.
 
     Those in SPLIT are means over the people who were swapped either way. "everyone" compares the market with all on one
-    tier and all on the other. "neighbours" compares the people on each tier in the market without any swap.
+    tier and all on the other. "neighbours" is the `tier_gap` of the market without any swap, if its tiers were drawn.
     """
     place = {name: place for place, name in enumerate(order)}
     swapped, rows = swaps(tables), []
     people = surplus(tables)
-    own = col("surplus_cents") / 100
-    neighbours = _by_tier(people.filter(col("role").is_null(), arm=WITHOUT), own)  # across roles it would mean nothing
     uniform = pairs(tables).filter(col("swapped").is_null()).collect()
-    everyone = _by_tier(people.join(uniform, on="market", how="semi"), own)
+    everyone = _by_tier(people.join(uniform, on="market", how="semi"), col("surplus_cents") / 100)
     ranked = [sorted(pair, key=place.__getitem__) for pair in swapped.select("had", "given").rows()]
     swapped = swapped.with_columns(
         pl.Series(name, [pair[at] for pair in ranked], pl.String) for at, name in enumerate(("tier", "other"))
     )
+    neighbours = {pair: _gaps(tables, people, pair) for pair in swapped.select("tier", "other").unique().rows()}
     for (replicate, tier, other), group in swapped.group_by("replicate", "tier", "other", maintain_order=True):
         sign = pl.when(col("given") == tier).then(1).otherwise(-1)
         values: dict[str, Any] = group.select(
             **{part: (sign * col(f"{part}_cents")).mean() / 100 for part in SPLIT}
         ).row(0, named=True)
-        for measure, means in (("everyone", everyone), ("neighbours", neighbours)):
-            if (replicate, tier) in means and (replicate, other) in means:
-                values[measure] = means[replicate, tier] - means[replicate, other]
+        if (replicate, tier) in everyone and (replicate, other) in everyone:
+            values["everyone"] = everyone[replicate, tier] - everyone[replicate, other]
+        if replicate in neighbours[tier, other]:
+            values["neighbours"] = neighbours[tier, other][replicate]
         rows += [(replicate, tier, other, *pair) for pair in values.items()]
     schema = {"replicate": pl.Int64, **dict.fromkeys(("tier", "other", "measure"), pl.String), "value": pl.Float64}
     return mean(pl.DataFrame(rows, schema, orient="row"), "value", ["tier", "other", "measure"])
+
+
+def _gaps(tables: Tables, people: pl.DataFrame, pair: Sequence[str]) -> dict[int, float]:
+    """One tier's lead over another in each future. Across roles, groups or pinned people it would be theirs instead."""
+    if gap_bases(tables, pair).filter("causal", arm=WITHOUT).is_empty():
+        return {}
+    return dict(tier_gaps(people.filter(arm=WITHOUT), tables, pair).select("replicate", "tier_gap").rows())
 
 
 def _by_tier(people: pl.DataFrame, value: pl.Expr) -> dict[tuple[int, str], float]:

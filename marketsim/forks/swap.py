@@ -4,8 +4,6 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import polars as pl
-
 from marketsim.analysis.run import RunAnalysis
 from marketsim.core.errors import InputError
 from marketsim.core.limits import MAX_SWAPS
@@ -60,11 +58,11 @@ def _other_tiers(tiers: Sequence[str]) -> dict[str, str]:
 
 
 def _gaps(parent: ParentMarket) -> list[dict[str, Any]]:
-    """The whole run's estimates of the gap between neighbours, which the swap keeps so that it stands alone."""
+    """The whole run's causal estimates of the gap between neighbours, which the swap keeps so that it stands alone."""
     if parent.study.fork or parent.study.mechanism(parent.scenario).pairwise:
         return []
     run = RunAnalysis(parent.folder.path)
     if run.markets.is_empty():
         return []
-    gaps = run.effects().filter(pl.col("effect") == "person_surplus").drop_nulls("estimate")
+    gaps = run.effects().filter("causal", effect="person_surplus").drop_nulls("estimate")
     return gaps.select("tier", "other", "estimate", "low", "high").to_dicts()

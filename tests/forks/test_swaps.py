@@ -96,3 +96,25 @@ def test_the_command_swaps_one_person_and_writes_a_whole_report(small_run, paid)
     page = (paid.folder / "swap" / "report.html").read_text(encoding="utf-8")
     assert ('id="swap"' in page, "could not be computed" in page) == (True, False)
     assert paid.cli("export", "swap")[0] == 0
+
+
+SHOPS = {"population.groups.shops.size": 3, "population.groups.consumers.size": 6, "market.rounds": 6}
+
+
+def test_the_gap_between_neighbours_is_within_groups_and_leaves_out_the_pinned(tmp_path):
+    overrides = SHOPS | {"arms": {}, "mix.small": 0.5, "assign.people": {"Ana": "flagship"}}
+    parent = marketsim.run("shops", out=tmp_path / "run", replicates=1, overrides=overrides, report=False)
+    values = parent.swap_tiers(1, "Ben", out=tmp_path / "swap", report=False).tier_values()
+    people = parent.surplus().filter(col("agent") != "Ana").with_columns(shop=col("agent").is_in(["Ben", "Chloe"]))
+    means = {key: own["surplus_cents"].mean() / 100 for key, own in people.group_by("shop", "tier")}
+    shops, consumers = (means[shop, "flagship"] - means[shop, "small"] for shop in (True, False))
+    assert values.filter(measure="neighbours")["estimate"].item() == pytest.approx((2 * shops + 6 * consumers) / 8)
+
+
+def test_a_gap_between_strong_shops_and_weak_consumers_is_no_gap_between_neighbours(tmp_path):
+    overrides = SHOPS | {"arms": {}, "assign.groups": {"shops": "flagship", "consumers": "small"}}
+    parent = marketsim.run("shops", out=tmp_path / "run", replicates=1, overrides=overrides, report=False)
+    assert parent.effects().filter(effect="person_surplus")["estimate"].item() is not None
+    swapped = parent.swap_tiers(1, "Ana", out=tmp_path / "swap", report=False)
+    assert "neighbours" not in swapped.tier_values()["measure"]
+    assert "between neighbours" not in swapped._repr_html_()

@@ -26,8 +26,8 @@ _MEANING = (
 _NOTES = {
     "everyone": " When everyone switches, nobody is left to take from.",
     "neighbours": (
-        " A gap between neighbours compares the people on the two tiers, so it includes what one takes from the other. "
-        "In one market it also reflects who they happen to be."
+        " A gap between neighbours compares the people who drew the two tiers, within any groups, so it includes what "
+        "one takes from the other. In one market it also reflects who they happen to be."
     ),
 }
 
@@ -46,7 +46,8 @@ def headlines(results: RunAnalysis) -> list[Table]:
         ]
         gaps = [gap for gap in about.fork(results).parent.gaps if (gap["tier"], gap["other"]) == (tier, other)]
         rows += [["Gap between neighbours, whole parent run", cell(gap, "dollars", signed=True)] for gap in gaps]
-        note = _MEANING + "".join(_NOTES.get(measure, "") for measure in group["measure"])
+        shown = {*group["measure"], *(["neighbours"] if gaps else [])}
+        note = _MEANING + "".join(text for measure, text in _NOTES.items() if measure in shown)
         tables.append(Table(["", "Dollars"], rows, 1, f"What {tier} is worth over {other}", note))
     return [*tables, _people(results)]
 
