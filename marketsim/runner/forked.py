@@ -104,6 +104,8 @@ class ForkRehearsal:
         self._replies = {reply.seat: reply.record for reply in replies}
         self._without_code = RecordedTiers(replace(study, policies={}))
         self._asked: set[tuple[Any, ...]] = set()
+        self._apart: set[int] = set()  # the markets that have had a call of their own
+        self._resumed = False  # whether a fresh future has some replies already
         self._askers: set[tuple[int, str]] = set()  # the markets and agents that have needed a call
         self.tallies: dict[TierKey, Tally] = defaultdict(Tally)  # of the new calls in one replicate
         self.replicates = 0  # that may need calls
@@ -117,16 +119,21 @@ class ForkRehearsal:
         by_replicate = defaultdict(list)
         for market in markets_of(self._study):
             by_replicate[market.replicate].append(market)
+        replicates = list(by_replicate.values())
+        for done, replicate in enumerate(replicates):
+            self._resumed = False
+            if first := run_to_end(self._new_calls(replicate)):
+                self.replicates = len(replicates) - done
+                # What is left of a replicate that has begun is no guide to those that have not.
+                if self._resumed and self.replicates > 1:
+                    self.tallies = max(first, run_to_end(self._new_calls(replicates[-1])), key=_calls_in)
+                return
 
-        async def play_all() -> None:
-            for done, replicate in enumerate(by_replicate.values()):
-                for market in replicate:
-                    await play(self._study, market, partial(self.policy, market), partial(self.recorded, market))
-                if self.tallies:
-                    self.replicates = len(by_replicate) - done
-                    return
-
-        run_to_end(play_all())
+    async def _new_calls(self, replicate: Sequence[Market]) -> dict[TierKey, Tally]:
+        self.tallies = defaultdict(Tally)
+        for market in replicate:
+            await play(self._study, market, partial(self.policy, market), partial(self.recorded, market))
+        return self.tallies
 
     def policy(self, market: Market, scenario: Scenario, name: str, tier: ModelTier, seat: Seat) -> Policy:
         """The policy of a model tier in that market."""
@@ -147,6 +154,7 @@ class ForkRehearsal:
         request = Request.of(tier, *question)
         where = (request.digest(), seat.market, key.agent, seat.own_turn, key.attempt, tier.base_url or "")
         if record := self._replies.get(where):
+            self._resumed |= not recorded
             return reply_of(record[2:])
         if recorded:
             raise InputError(
@@ -154,8 +162,10 @@ class ForkRehearsal:
                 "and a fork does not pay for its past. The parent's journal.sqlite must be whole, and its prompts and "
                 "inputs unchanged."
             )
-        if where not in self._asked:
+        # One stand-in plays for every model. Models would differ, and so would the prompts of all who read them.
+        if where not in self._asked or key.market in self._apart:
             self._asked.add(where)
+            self._apart.add(key.market)
             prefix, tally = len((request.system + (request.schema or "")).encode()), self.tallies[name, tier]
             tally.calls += 1
             tally.sizes.append((prefix, request.size() - prefix))
@@ -169,3 +179,7 @@ class ForkRehearsal:
             looks = settings.looks_per_round if isinstance(settings, TimedSettings) and settings.continuous else 1
             tally.most_calls += looks * max(view.terms.rounds - view.round + 1, 1)
             tally.fewest_calls = min(tally.fewest_calls + 1, tally.calls)
+
+
+def _calls_in(tallies: dict[TierKey, Tally]) -> float:
+    return sum(tally.calls for tally in tallies.values())
