@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Mapping, Sequence
+from itertools import groupby
 from typing import Any
 
 from marketsim.core.actions import Action, ActionSchema
@@ -13,7 +14,7 @@ from marketsim.llm.reading import UnreadableError
 from marketsim.policies.replies import read_reply, reply_key
 from marketsim.spec.fork import Change
 from marketsim.spec.layers import validated, wrap
-from marketsim.spec.market import MarketSettings, swaps_in
+from marketsim.spec.market import MarketSettings, Shock, swaps_in
 from marketsim.spec.model_tier import ModelTier
 
 Actions = str | Mapping[str, Any] | Action | Sequence[Action | Mapping[str, Any]]
@@ -46,7 +47,7 @@ def fork_request(
         assign=tiers,
         set=_new_terms(parent, pause, {key: one for key, one in (overrides or {}).items() if key not in operational}),
         redecided=sorted({pause.thinking[name] for name in tiers if name in pause.thinking} - replaced),
-        had={name: had for name in tiers if (had := _tiers_so_far(parent, pause, name))},
+        had={name: had for name, tier in tiers.items() if (had := _tiers_before(parent, pause, name, tier))},
     )
     return parent.request([change], out, replicates)
 
@@ -65,12 +66,20 @@ def _new_tiers(parent: ParentMarket, assign: Mapping[str, str]) -> dict[str, str
     return new
 
 
-def _tiers_so_far(parent: ParentMarket, pause: Pause, name: str) -> list[str]:
-    """The tiers that have acted for a person."""
-    *former, latest = parent.tiers[name]
+def _tiers_before(parent: ParentMarket, pause: Pause, name: str, new: str) -> list[str]:
+    """The tiers that have acted for a person before a new one, those that shocks gave them included."""
+    *had, latest = parent.tiers[name]
     since = next((one for one in reversed(parent.earlier) if name in one.assign), Change())
-    acted = any(agent == name and turn in pause.acted and since.precedes(turn) for turn, agent in parent.turns)
-    return [*former, latest] if acted else former
+    shocks = sorted(_shocks(parent.scenario.market), key=lambda shock: shock.at)
+    swaps = [(one.at, one.swap[latest]) for one in shocks if latest in one.swap and one.at >= since.at.time]
+    for turn, agent, looked in parent.turns:
+        if agent == name and turn in pause.acted and since.precedes(turn):
+            had.append(next((tier for at, tier in reversed(swaps) if at <= looked), latest))
+    return [tier for tier, _ in groupby([*had, new])][:-1]
+
+
+def _shocks(settings: MarketSettings) -> Sequence[Shock]:
+    return getattr(settings, "shocks", ()) if settings.continuous else ()
 
 
 def _actions(given: Actions, pause: Pause) -> list[Action]:
@@ -148,7 +157,7 @@ def _new_terms(parent: ParentMarket, pause: Pause, overrides: Mapping[str, Any])
 def _settings_at(parent: ParentMarket, pause: Pause) -> MarketSettings:
     """The market's settings, after the shocks and forks that it has had by then."""
     settings = parent.scenario.market
-    shocks = getattr(settings, "shocks", ()) if settings.continuous and pause.moment.turn else ()
+    shocks = _shocks(settings) if pause.moment.turn else ()
     made = [(one.at.time, one.set) for one in parent.earlier] + [(one.at, one.set) for one in shocks]
     for time, values in sorted(made, key=lambda pair: pair[0]):
         settings = settings.changed(values) if time <= pause.moment.time else settings

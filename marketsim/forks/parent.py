@@ -79,7 +79,7 @@ class ParentMarket:
         )
         # The tiers that have acted for each person, or are to.
         self.tiers = {name: [tier] for name, tier in self._setup.cast.tiers.items()} | tiers_after(self.earlier)
-        self.turns: list[tuple[int, str]] = []  # each with its agent, once it has been played
+        self.turns: list[tuple[int, str, float]] = []  # each with its agent and the time of its look, once played
         self.notes: list[str] = []
         self._known_tiers = dict(self.scenario.tiers)
         self._digest = ""
@@ -115,7 +115,8 @@ class ParentMarket:
         watcher = _Watcher(self._setup.mechanism, self._setup.observer, int(turn))
         observer = run_to_end(play_out(self.study, self.market, self._setup._replace(mechanism=watcher)))
         self._check(observer.rows["events"])
-        self.turns, self._digest = [row[1:3] for row in observer.rows["turns"]], digest_of(observer.rows["events"])
+        self.turns = [(turn, agent, looked or 0.0) for _, turn, agent, *_, looked, _ in observer.rows["turns"]]
+        self._digest = digest_of(observer.rows["events"])
         last = self.earlier[-1].at.turn if self.earlier else 0
         if last not in (0, turn, *watcher.pause.acted):
             raise InputError(

@@ -5,6 +5,7 @@ import shutil
 
 import polars as pl
 import pytest
+import tomli_w
 from forking import files, last, rows, turns_before
 from polars import col
 from polars.testing import assert_frame_equal
@@ -288,3 +289,21 @@ def test_terms_change_only_from_the_opening_where_a_mechanism_takes_no_shock(tmp
     outlays = fork(0, parent, overrides=fee).scan("answers").group_by("market").agg(pl.first("outlay_cents"))
     without, changed = outlays.sort("market").collect()["outlay_cents"]
     assert changed == 1.5 * without
+
+
+def test_a_tier_that_a_shock_gave_is_in_the_label(tmp_path, fork):
+    shocks = [{"at": "12h", "swap": {"small": "flagship"}}]
+    market = {"schedule": "continuous", "duration": "1d", "check_every": "4h", "shocks": shocks}
+    tiers = {name: name for name in ("flagship", "small")}
+    study = {"market": market, "population": {"size": 3}, "tiers": tiers, "assign": {"people": {"Ana": "small"}}}
+    (tmp_path / "study.toml").write_text(tomli_w.dumps(study), encoding="utf-8")
+    parent = marketsim.run(tmp_path / "study.toml", out=tmp_path / "run", replicates=1, report=False)
+    own = parent.turns.filter(agent="Ana")
+    early, late = own.filter(tier="small")["turn"][-1], own["turn"][-1]
+
+    def label(turn, tier):
+        return fork(turn, parent, 1, assign={"Ana": tier}).agents.filter(agent="Ana")["tier"][1]
+
+    assert label(late, "small") == "small then flagship then small"
+    assert label(late, "flagship") == "small then flagship"
+    assert label(early, "small") == "small"
