@@ -49,7 +49,7 @@ def test_each_swap_is_the_fork_of_one_person_and_its_parts_add_up(small_run, tmp
     assert people.filter(col("market") > 9).group_by("market", "tier").len()["len"].to_list() == [8, 8]
     assert values["everyone"] == pytest.approx(uniform["flagship"] - uniform["small"])
     page = swapped._repr_html_()
-    assert all(words in page for words in ("Everyone switches", "Gap between neighbours, this market"))
+    assert all(words in page for words in ("Everyone switches", "Gap between neighbours, this market", ">Fees<"))
 
 
 def sampling(call):

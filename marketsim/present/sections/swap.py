@@ -49,23 +49,22 @@ def headlines(results: RunAnalysis) -> list[Table]:
         shown = {*group["measure"], *(["neighbours"] if gaps else [])}
         note = _MEANING + "".join(text for measure, text in _NOTES.items() if measure in shown)
         tables.append(Table(["", "Dollars"], rows, 1, f"What {tier} is worth over {other}", note))
-    return [*tables, _people(results)]
+    return [*tables, _people(results, fees)]
 
 
-def _people(results: RunAnalysis) -> Table:
+def _people(results: RunAnalysis, fees: bool) -> Table:
+    parts = [part for part in forks.SPLIT[1:] if fees or part != "fees"]
     swapped = forks.swaps(results).with_columns(col(f"{part}_cents") / 100 for part in forks.SPLIT)
-    rest = swapped.group_by("person").agg(
-        col("had", "given").first(), col("counterparties_cents", "others_cents", "net_cents").mean()
-    )
+    rest = swapped.group_by("person").agg(col("had", "given").first(), col(f"{part}_cents" for part in parts).mean())
     people: pl.DataFrame = forks.mean(swapped, "own_cents", ["person"]).join(rest, on="person")
     rows = [
         [row["person"], row["had"], row["given"], cell(row, "dollars", signed=True)]
-        + [amount(row[f"{part}_cents"], "dollars", signed=True) for part in ("counterparties", "others", "net")]
+        + [amount(row[f"{part}_cents"], "dollars", signed=True) for part in parts]
         for row in people.sort(-col("estimate"), "person").iter_rows(named=True)
     ]
-    head = ["Person", "Had", "Given", "Own change", "Counter-parties", "Others", "Market"]
+    head = ["Person", "Had", "Given", "Own change", "Counter-parties", "Others", *["Fees"] * fees, "Market"]
     note = "A person's own change is what the agent that they had cost them, against the one given."
-    return Table(head, rows, 3, "Each person's swap", note)
+    return Table(head, rows, 3, "Each person's swap", f"{note} {about.surplus_note(results)}".strip())
 
 
 def build(results: RunAnalysis) -> Content | None:
