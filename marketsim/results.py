@@ -86,8 +86,7 @@ class Results(RunAnalysis):
         request = fork_request(
             self.path, market, turn, out=out, actions=actions, assign=assign, overrides=overrides, replicates=replicates
         )
-        others = [reuse] if isinstance(reuse, str | os.PathLike) else reuse
-        return _played(request, policies, max_cost=max_cost, reuse=others, workers=workers, report=report)
+        return _played(request, policies, reuse, max_cost=max_cost, workers=workers, report=report)
 
     def swap_tiers(
         self,
@@ -100,6 +99,7 @@ class Results(RunAnalysis):
         overrides: Mapping[str, Any] | None = None,
         replicates: int | None = None,
         max_cost: float | None = None,
+        reuse: Sequence[str | os.PathLike[str]] = (),
         policies: Mapping[str, Any] | None = None,
         workers: int | None = None,
         report: bool = True,
@@ -119,7 +119,7 @@ class Results(RunAnalysis):
         request = swap_request(
             self.path, market, people, tier=tier, everyone=everyone, out=out, overrides=overrides, replicates=replicates
         )
-        return _played(request, policies, max_cost=max_cost, workers=workers, report=report)
+        return _played(request, policies, reuse, max_cost=max_cost, workers=workers, report=report)
 
     def changes(self) -> pl.DataFrame:
         """Of a fork: the market's totals and each person's surplus, without and with the change, and the difference."""
@@ -204,11 +204,14 @@ class Results(RunAnalysis):
         return results_html(self)
 
 
-def _played(request: "Request", policies: Mapping[str, Any] | None, **options: Any) -> Results:
+def _played(
+    request: "Request", policies: Mapping[str, Any] | None, reuse: Sequence[str | os.PathLike[str]], **options: Any
+) -> Results:
     from marketsim.runner.request import with_code
     from marketsim.runner.run import Options, run_study
 
     for note in request.notes:
         warnings.warn(note, stacklevel=3)
+    options["reuse"] = [reuse] if isinstance(reuse, str | os.PathLike) else reuse
     chosen = Options(inherited=request.inherited, estimated=lambda text: print(printable(text)), **options)
     return Results(run_study(with_code(request.study, policies or {}), request.out, chosen).path)

@@ -19,6 +19,9 @@ Futures = Annotated[
     typer.Option("--replicates", metavar="K", help="Play K futures with the change and K without, all of them fresh."),
 ]
 MaxCost = Annotated[float | None, typer.Option(metavar="USD", help="The most to spend on new model calls.")]
+Reuse = Annotated[
+    list[Path] | None, typer.Option(metavar="DIR...", help="Take the replies that other forks or swaps have paid for.")
+]
 Policies = Annotated[
     list[str] | None,
     typer.Option("--policy", metavar="TIER=MODULE:CLASS", help="The code of a recorded policy, for new decisions."),

@@ -1,11 +1,14 @@
 """What a fork pays for."""
 
+import re
 import shutil
 import sqlite3
+import tomllib
 from contextlib import closing
 
 import polars as pl
 import pytest
+import tomli_w
 from forking import FORMAT_1, files, last, rows
 from loopback import Loopback, novel
 from polars.testing import assert_frame_equal
@@ -181,3 +184,47 @@ def test_a_run_takes_from_a_fork_only_the_replies_that_were_its_own(paid, parent
     assert paid.run("--reuse", "fork", out="again")[0] == 0
     calls = paid.load("again").calls
     assert calls.filter("reused")["turn"].to_list() == list(range(1, begun(paid.load("fork")) + 1))
+
+
+def estimated_calls(said):
+    return int(re.search(r"Estimate: about (\d+) new call", said)[1])
+
+
+@pytest.fixture
+def mixed(paid):
+    """A run with half its people on each of two models."""
+    paid.write(size=4, rounds=3, mix={"other": 0.5})
+    study = tomllib.loads(paid.file.read_text(encoding="utf-8"))
+    study["tiers"]["other"] = study["tiers"]["model"] | {"model": "other"}
+    paid.file.write_text(tomli_w.dumps(study), encoding="utf-8")
+    assert paid.run()[0] == 0
+    paid.server.calls.clear()
+
+
+def swap(paid, *arguments, out="swap"):
+    return paid.cli("swap", "run", "--market", 1, "--out", out, "--no-report", *arguments)
+
+
+def test_the_estimate_of_fresh_swaps_counts_the_calls_of_those_who_read_the_swapped(paid, mixed):
+    code, said = swap(paid, "--no-everyone", "--replicates", 1, "--max-cost", 5)
+    assert code == 0
+    assert estimated_calls(said) == pytest.approx(len(paid.server.calls), rel=0.2)
+
+
+@pytest.mark.slow
+def test_a_swap_of_more_people_pays_only_for_those_who_are_new(paid, mixed):
+    assert swap(paid, "--person", "Ana", "--max-cost", 5)[0] == 0
+    assert swap(paid, "--person", "Ana", "--person", "Ben", "--max-cost", 5, "--reuse", "swap", out="more")[0] == 0
+    more = paid.load("more")
+    paid_for = more.calls.filter(~pl.col("reused"), pl.col("turn").is_not_null()).join(more.markets, on="market")
+    assert set(paid_for["swapped"]) == {"Ben"}
+
+
+@pytest.mark.slow
+def test_the_estimate_on_resuming_counts_the_futures_that_have_not_begun_in_full(paid, parent):
+    change = ("--actions", "[]", "--replicates", 10)
+    whole = estimated_calls(fork(paid, 16, *change)[1])
+    assert fork(paid, 16, *change, "--max-cost", 0.05)[0] == 3
+    left = whole - len(paid.server.calls)
+    assert left % (whole / 10), "it stopped within a future"
+    assert left <= estimated_calls(fork(paid, 16, *change)[1]) < left + whole / 10

@@ -1,12 +1,11 @@
 """marketsim fork"""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from marketsim.cli.arguments import settings
-from marketsim.cli.forking import Futures, Market, MaxCost, Out, Parent, Policies, run_fork
+from marketsim.cli.forking import Futures, Market, MaxCost, Out, Parent, Policies, Reuse, run_fork
 from marketsim.cli.running import NoReport, Workers
 
 
@@ -27,9 +26,7 @@ def command(
     ] = None,
     replicates: Futures = None,
     max_cost: MaxCost = None,
-    reuse: Annotated[
-        list[Path] | None, typer.Option(metavar="DIR...", help="Take the replies that other forks have paid for.")
-    ] = None,
+    reuse: Reuse = None,
     policies: Policies = None,
     workers: Workers = None,
     no_report: NoReport = False,

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from marketsim.cli.arguments import settings
-from marketsim.cli.forking import Futures, Market, MaxCost, Out, Parent, Policies, run_fork
+from marketsim.cli.forking import Futures, Market, MaxCost, Out, Parent, Policies, Reuse, run_fork
 from marketsim.cli.running import NoReport, Workers
 
 
@@ -31,6 +31,7 @@ def command(
     ] = None,
     replicates: Futures = None,
     max_cost: MaxCost = None,
+    reuse: Reuse = None,
     policies: Policies = None,
     workers: Workers = None,
     no_report: NoReport = False,
@@ -48,4 +49,4 @@ def command(
         overrides=settings(sets),
         replicates=replicates,
     )
-    run_fork(request, policies, max_cost=max_cost, workers=workers, report=not no_report)
+    run_fork(request, policies, max_cost=max_cost, reuse=reuse or (), workers=workers, report=not no_report)
