@@ -1,7 +1,7 @@
 """Journals the decisions of recorded policies, and keeps the costs that they report near the cap.
 
-Such a cost is known only afterwards. So the cap holds room for the policy's dearest decision so far, and under a cap
-its first decision is made alone.
+Such a cost is known only afterwards. So the cap holds room for the policy's dearest decision so far, and its first
+decision is made alone.
 """
 
 import asyncio
@@ -51,7 +51,7 @@ class DecisionRecorder:
         if label not in self._dearest:
             [(dearest,)] = self._journal.query(_DEAREST, label)
             self._dearest[label] = dearest or 0
-            if not dearest and self._spending.cap is not None and not decider.remote:
+            if not dearest and not decider.remote:
                 self._first[label] = task
         elif (first := self._first.get(label)) and not first.done():
             await asyncio.wait([first])

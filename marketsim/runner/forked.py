@@ -160,7 +160,7 @@ class ForkRehearsal:
             raise InputError(
                 f"no recorded reply fits {key.agent}'s turn {key.turn}, so the parent's market cannot be played again, "
                 "and a fork does not pay for its past. The parent's journal.sqlite must be whole, and its prompts and "
-                "inputs unchanged."
+                "inputs unchanged. To extend a fork into a new folder, give --reuse with its old one."
             )
         # One stand-in plays for every model. Models would differ, and so would the prompts of all who read them.
         if where not in self._asked or key.market in self._apart:

@@ -117,6 +117,7 @@ def test_a_closed_world_is_freed():
     assert not alive
 
 
+@pytest.mark.slow
 def test_one_seed_gives_equal_tables_in_any_process_and_another_does_not(tmp_path):
     here = marketsim.run("project-deal", out=tmp_path / "here", replicates=2, overrides=SMALL, report=False)
     for hash_seed in ("1", "2"):

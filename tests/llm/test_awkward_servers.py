@@ -276,6 +276,7 @@ def test_an_untrusted_certificate_is_named_and_costs_nothing(paid, provider, mon
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such limit")
+@pytest.mark.slow
 def test_a_run_stays_under_a_limit_of_256_open_files(paid):
     paid.server.latency = 0.3
     paid.write(

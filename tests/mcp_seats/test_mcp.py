@@ -69,6 +69,7 @@ async def refusal(url, tool="act", **arguments):
     return result.content[0].text
 
 
+@pytest.mark.slow
 def test_the_example_client_trades_and_survives_a_killed_run(tmp_path, port, paid):
     out = tmp_path / "run"
     command = [sys.executable, "-m", "marketsim", "run", EXPERIMENT, "--out", out, "--no-report"]
@@ -149,6 +150,7 @@ def test_a_seat_sees_and_acts_only_for_itself(start, port, state):
     assert not list((state / "seats").iterdir())
 
 
+@pytest.mark.slow
 def test_a_timeout_stops_the_run_and_one_client_can_then_play_every_market_in_turn(start, paid, monkeypatch):
     study = {"market.rounds": 2, "sweep.market.think_time.others": [30, 31]}
     run, before = start(study | {"tiers.outside.timeout": 0.05}, replicates=2)

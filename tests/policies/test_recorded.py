@@ -70,6 +70,7 @@ def test_the_cap_stops_it_and_is_needed(own):
     assert len(agent.asked) == 6
     assert own.run(agent).turns.height == len(agent.asked)
     own.stopped(agent_class(), "Give --max-cost", max_cost=None, out="uncapped")
+    assert own.spent("uncapped") == 0.01
     assert own.run(agent_class(None), max_cost=None, out="free").calls["cost_usd"].sum() == 0
 
 
@@ -111,14 +112,16 @@ def test_any_exception_is_the_policys_failure(own, error):
 
 
 def test_blocking_decisions_overlap_and_those_in_flight_outlive_a_failure(own):
-    together, failed = threading.Barrier(4, timeout=60), threading.Event()
+    together, failed = threading.Barrier(3, timeout=60), threading.Event()
 
     class Blocks:
         recorded = True
 
         def decide(self, view):
+            if view.turn == 1:  # the first is made alone
+                return Decision()
             together.wait()
-            if view.turn == 1:
+            if view.turn == 2:
                 failed.set()
                 raise ConnectionError
             failed.wait()

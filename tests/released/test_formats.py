@@ -28,14 +28,25 @@ def test_format_1(tmp_path):
     assert "test-compatible" in results.report().read_text("utf-8")
 
 
-def test_format_2(tmp_path):
-    """Two sweep points that share replies, in two replicates, the first of which was reused from a pilot."""
-    results = marketsim.load(shutil.copytree(FIXTURES / "format-2" / "swept", tmp_path / "run"))
-    assert (results.calls.height, results.calls["reused"].sum(), results.events.height) == (48, 28, 214)
-    assert results.spending().select("cost_usd", "spent_usd").row(0) == pytest.approx((0.0083761, 0.0034844))
+@pytest.mark.parametrize(
+    ("name", "counts", "dollars"),
+    [
+        ("swept", (48, 28, 214), (0.0105812, 0.0044268)),
+        ("fork", (23, 15, 111), (0.0051739, 0.0018364)),
+        ("own", (11, 0, 55), (0.0612222, 0.0612222)),
+    ],
+)
+def test_format_2(tmp_path, name, counts, dollars):
+    results = marketsim.load(shutil.copytree(FIXTURES / "format-2" / name, tmp_path / "run"))
+    assert (results.calls.height, results.calls["reused"].sum(), results.events.height) == counts
+    assert results.spending().select("cost_usd", "spent_usd").sum().row(0) == pytest.approx(dollars)
     with pytest.raises(SystemExit, match="0"):
         main(["replay", str(results.path), "--out", str(tmp_path / "again"), "--no-report"])
     again = marketsim.load(tmp_path / "again")
     assert again.events.equals(results.events)
     assert again.calls.equals(results.calls)
+
+
+def test_format_2_reports_what_was_reused(tmp_path):
+    results = marketsim.load(shutil.copytree(FIXTURES / "format-2" / "swept", tmp_path / "run"))
     assert "It reused 28 of those replies" in results.report().read_text("utf-8")

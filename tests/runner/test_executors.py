@@ -47,6 +47,7 @@ def assert_equal(one, other, tables=SCHEMAS):
         assert one.scan(table).collect().equals(other.scan(table).collect()), table
 
 
+@pytest.mark.slow
 def test_a_pool_that_loses_a_worker_gives_the_tables_of_one_process(tmp_path):
     marker, numbers = tmp_path / "died", load_tier("small")
 
@@ -81,6 +82,7 @@ def test_a_worker_that_dies_while_it_hands_over_a_batch_breaks_the_pool(tmp_path
     assert not list(tmp_path.glob("marketsim-*"))
 
 
+@pytest.mark.slow
 def test_a_pool_that_is_stopped_with_batches_waiting_logs_no_crash(caplog):
     study = load_study("project-deal", replicates=20)
     work = dict(enumerate(plan.batches(study, markets_of(study))))

@@ -54,6 +54,7 @@ def test_project_deals_own_design_has_about_sixty_percent_power_with_its_publish
     assert "published" in answer.basis
 
 
+@pytest.mark.slow
 def test_a_pilot_gives_the_noise_and_the_models_give_the_dollars(tmp_path):
     marketsim.run("project-deal", out=tmp_path, replicates=1, overrides=SMALL, report=False)
     tiers = {"flagship": MODEL, "small": MODEL}
@@ -84,6 +85,7 @@ def test_a_question_that_has_no_answer_is_refused(experiment, options, problem):
         plan(experiment, **options)
 
 
+@pytest.mark.slow
 def test_flagship_and_small_are_near_the_effects_that_they_say_they_were_fitted_to():
     tiers = {name: load_tier(name) for name in moments.TIERS}
     assert all(tier.fit.targets == list(moments.TARGETS) for tier in tiers.values())

@@ -19,6 +19,6 @@ SPEC = MechanismSpec(
     equilibrium=Equilibrium,
     pairwise=True,
     unit_prices=False,
-    surplus_note="Surplus and efficiency here are before delay: the Supply chain section discounts them.",
+    surplus_note="Surplus and efficiency here are before delay: a run's Supply chain section discounts them.",
     analysis=_analysis,
 )

@@ -48,6 +48,7 @@ def server():
         yield server
 
 
+@pytest.mark.slow
 def test_a_killed_run_of_both_studies_resumes_to_the_same_tables_and_repeats_no_answered_call(server, tmp_path):
     (tmp_path / "goods.csv").write_text("title,price,cost\nLamp,100,60\n")
     study = tmp_path / "both.toml"
