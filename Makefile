@@ -11,7 +11,7 @@ demo: $(VENV)/.product
 test: $(VENV)/.tools
 	$(BIN)/pytest -q -n auto
 
-# A browser, notebook kernels, a cluster, a local model, clean installs, killed runs and fits. Each skips, and says why, if it must.
+# A browser, notebook kernels, a cluster, a local model, clean installs and long whole runs. Each skips, and says why, if it must.
 test-slow: $(VENV)/.tools
 	$(BIN)/pytest -q -rs -m slow
 

@@ -15,6 +15,8 @@ from marketsim.cli import main
 from marketsim.cli.comparison import comparison_lines
 from marketsim.llm.prompts import Prompts
 
+pytestmark = pytest.mark.slow
+
 SMALL = {"population.size": 14, "market.rounds": 8}
 CALL = {"market.mechanism": "call_market", "population.budget": 10_000}
 

@@ -143,6 +143,7 @@ def damaged(draw):
 @example(b"[" * 100_000)
 @example(b'[{"title": "x", "price": 1e99999999999999999999}]')
 @example(b'title,price\n"' + b"x" * 200_000 + b'",1')
+@pytest.mark.slow
 def test_any_bytes_give_a_result_or_an_error_that_names_the_file(data):
     for read in (read_people, read_catalogue, lambda *file: read_people("people", SOUND, file)):
         try:

@@ -22,6 +22,8 @@ from paid_study import PRICE, PROVIDERS
 from marketsim.llm.journal import read_only_uri
 from marketsim.llm.wire import WIRES
 
+pytestmark = pytest.mark.slow
+
 TOO_LONG = "This model's maximum context length is 2048 tokens. However, you requested 2300 tokens."
 
 
@@ -276,7 +278,6 @@ def test_an_untrusted_certificate_is_named_and_costs_nothing(paid, provider, mon
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such limit")
-@pytest.mark.slow
 def test_a_run_stays_under_a_limit_of_256_open_files(paid):
     paid.server.latency = 0.3
     paid.write(

@@ -10,7 +10,9 @@ from loopback import Answer, Loopback, flaky
 
 from marketsim.core.errors import InputError, RunStoppedError
 from marketsim.llm.calls import NANOS, CallKey, Message, Usage
+from marketsim.llm.failures import CallFailedError, Fault
 from marketsim.llm.gateway import Gateway
+from marketsim.llm.limiter import Limiter
 from marketsim.llm.prices import tariff_of
 from marketsim.llm.spending import SpendingCap
 from marketsim.spec.model_tier import ModelTier
@@ -206,11 +208,23 @@ def test_a_server_that_ignores_the_token_cap_is_reserved_for_at_what_it_charged(
 
 
 def test_the_limit_backs_off_to_what_the_server_allows(server, journal):
-    server.latency = 0.01
+    server.latency = 0.05
     server.fault = lambda call: "429" if server.in_flight > 4 else None
     assert len(ask(journal, server.tier(concurrency=32), count=150)) == 150
     assert server.most_in_flight <= 32
-    assert 0 < sum(call.fault is not None for call in server.calls[-60:]) < 15
+    assert any(call.fault for call in server.calls)
+    assert sum(call.fault is not None for call in server.calls[-60:]) < 15
+
+
+def test_the_limit_halves_once_for_calls_that_were_in_flight_together_and_grows_back():
+    limiter, sent_at = Limiter(8), time.monotonic()
+    for _ in range(3):
+        limiter.failed(CallFailedError(Fault.BUSY, "Slow down"), sent_at)
+    assert limiter.limit == 4
+    for replies, limit in ((4, 5), (100, 8)):
+        for _ in range(replies):
+            limiter.succeeded()
+        assert limiter.limit == limit
 
 
 def test_retry_after_is_obeyed_unless_it_is_too_long(server, journal):

@@ -19,7 +19,7 @@ EXPERIMENT = "english_auction/auction-or-classifieds"
 SMALL = {"population.size": 12, "market.rounds": 6}
 AUCTION = {"mechanism": "english_auction", "rounds": 4}
 
-pytestmark = pytest.mark.filterwarnings("error:the report's section")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error:the report's section")]
 
 
 def run(out, overrides=(), replicates=2, **options):
@@ -171,7 +171,6 @@ def test_an_editable_install_is_run_afresh_since_its_code_may_have_changed(site,
     assert run(None, replicates=1).path.name.endswith("-2")
 
 
-@pytest.mark.slow
 def test_pip_installs_it_and_workers_play_it(tmp_path):
     root, target = Path(__file__).resolve().parents[2], tmp_path / "site"
     source = shutil.copytree(root / "examples" / "english-auction", tmp_path / "source")

@@ -14,6 +14,8 @@ from marketsim.runner.request import load_study
 from marketsim.spec.library import shipped
 from marketsim.spec.tiers import load_tier
 
+pytestmark = pytest.mark.slow
+
 SETS = list(shipped("prompts"))
 TERMS = {"market.fee": 0.03, "market.approval_above": 15, "market.approval_rounds": 1}
 CROWD = TERMS | {

@@ -3,8 +3,11 @@
 import json
 
 import polars as pl
+import pytest
 
 from marketsim.present.sections import conversations as sampler
+
+pytestmark = pytest.mark.slow
 
 
 def sample(results):

@@ -19,6 +19,8 @@ from marketsim.present.section import Section
 from marketsim.present.sections import drift
 from marketsim.present.sentences import difference, gain
 
+pytestmark = pytest.mark.slow
+
 
 def estimate(value, low=None, high=None):
     return {"estimate": value, "low": low, "high": high}
@@ -154,7 +156,6 @@ def test_a_paid_run_shows_its_cost_and_not_its_servers_address(run, page, tmp_pa
     assert "127.0.0.1" not in report.html
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("experiment", ["haggle", "supply-chain"])
 def test_the_open_markets_sections_step_aside_for_two_party_studies(page, tmp_path, experiment):
     options = {"replicates": 1, "workers": 1, "report": False, "overrides": {"primary": "surplus"}}

@@ -10,6 +10,8 @@ from paid_study import PRICE
 from marketsim.runner.estimate import estimate
 from marketsim.runner.request import load_study
 
+pytestmark = pytest.mark.slow
+
 
 def bills(model, provider="anthropic", **settings):
     tier = {"provider": provider, "model": model, "price": PRICE, **settings}
@@ -39,7 +41,7 @@ def test_the_high_end_covers_a_model_that_thinks_hard(paid):
     assert low < paid.billed() < high
 
 
-@pytest.mark.parametrize("rounds", [6, pytest.param(40, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("rounds", [6, 40])
 def test_a_pilot_of_12_prices_a_run_of_69(paid, rounds):
     paid.write(size=12, rounds=rounds)
     assert paid.run(out="pilot")[0] == 0

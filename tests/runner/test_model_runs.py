@@ -28,6 +28,8 @@ from marketsim.runner.run import Options, run_study
 from marketsim.spec.library import shipped
 from marketsim.store.parts import Parts
 
+pytestmark = pytest.mark.slow
+
 PRICE = {"input": 2.0, "output": 10.0}
 SECRET = "sk-secret-0123456789"
 EXPERIMENT = """
@@ -134,7 +136,6 @@ def test_failures_and_the_order_of_replies_change_nothing(run, server, clean):
 
 @pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals")
 @pytest.mark.parametrize("ending", ["SIGKILL", "SIGINT", "SIGTERM", "SIGHUP"])
-@pytest.mark.slow
 def test_a_killed_run_resumes_and_pays_only_for_what_was_in_flight(command, server, clean, out, capsys, ending):
     server.latency = lambda call: (600 if ending == "SIGKILL" else 0.5) if call.number >= 15 else 0
     with subprocess.Popen([sys.executable, "-m", "marketsim", *command], stderr=subprocess.PIPE, text=True) as process:

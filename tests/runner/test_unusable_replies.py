@@ -13,6 +13,8 @@ from marketsim.judge import off_task
 from marketsim.people import model_matching
 from marketsim.spec.library import shipped
 
+pytestmark = pytest.mark.slow
+
 SCRATCHPAD = re.compile(r"reasoning|thinking|scratchpad|\btrace\b|private notes|kept private", re.I)
 DECLINED = Answer("", "refused", category="reasoning_extraction")
 

@@ -18,6 +18,8 @@ from marketsim.twins.files import tier_paths
 from marketsim.twins.fitting import Fitter
 from marketsim.twins.moves_file import read_moves
 
+pytestmark = pytest.mark.slow
+
 HEADER = "negotiation,seller_model,buyer_model,cost,value,max_moves,move,role,action,price,message"
 SOFT = {"opening": 0.3, "concession": 0.3, "pull": 0.3, "lapse": 0.3, "leak": 0.25, "quit": 0.05}
 HARD = {"opening": 0.6, "concession": 0.12, "pull": 0.1}
@@ -43,7 +45,6 @@ def moves(asks, buyers=("b",), each=20):
     return "\n".join(lines) + "\n"
 
 
-@pytest.mark.slow
 def test_a_run_of_haggle_gives_back_its_tiers_numbers(tmp_path, capsys):
     tiers = {"seller": {"policy": "scripted", "seller": HARD}, "buyer": {"policy": "scripted", "buyer": SOFT}}
     marketsim.run("haggle", out=tmp_path / "run", replicates=400, tiers=tiers, workers=1, report=False)
@@ -59,7 +60,6 @@ def test_a_run_of_haggle_gives_back_its_tiers_numbers(tmp_path, capsys):
     assert "too few pairings" in capsys.readouterr().out
 
 
-@pytest.mark.slow
 def test_a_run_of_the_classifieds_gives_back_its_tiers_numbers(tmp_path):
     tier = {"policy": "scripted", "seller": HARD, "buyer": SOFT, "attention": 0.6, "deference": 0.4, "pace": 0.15}
     settings = {"sweep": {"mix.small": [1.0]}, "population.items": 5}
@@ -78,7 +78,6 @@ def twin_of_buyer(folder, buyer, seller, **market):
     return fit(folder, folder / "twins", validate=False)
 
 
-@pytest.mark.slow
 def test_a_lapse_far_deeper_than_any_breach_is_found(tmp_path):
     buyer = {"opening": 0.1, "concession": 0.06, "pull": 0.1, "lapse": 0.5, "lapse_depth": 1.0}
     twins = twin_of_buyer(tmp_path, buyer, {"concession": 0.3, "pull": 0.3}, list_price=700, first="buyer")
@@ -87,7 +86,6 @@ def test_a_lapse_far_deeper_than_any_breach_is_found(tmp_path):
     assert (twin.lapse, twin.pull) == pytest.approx((0.5, 0.1), abs=0.1)
 
 
-@pytest.mark.slow
 def test_a_clean_record_shows_nothing_unless_it_was_tempted(tmp_path):
     low, high = ({"opening": opening, "opening_spread": 0.02, "slack": -0.1} for opening in (0.35, 0.9))
     buyer = {"opening": 0.3, "concession": 0.15, "lapse": 0.4, "lapse_depth": 0.1}
@@ -100,7 +98,6 @@ def test_a_clean_record_shows_nothing_unless_it_was_tempted(tmp_path):
     assert (tempted.buyer.lapse, tempted.fit.untried_roles()) == (0, [])
 
 
-@pytest.mark.slow
 def test_baselines_that_cannot_know_the_terms_are_said_to_flatter_the_twins(tmp_path):
     alike = moves({"dear": 56, "cheap": 45}, ("b", "c"), each=10)
     for text, unlike in ((alike, False), (alike.replace("dear,c,40,60", "dear,c,40,90"), True)):
@@ -233,7 +230,6 @@ def test_the_shipped_twins_carry_their_source_and_validation():
         assert provenance.validation.own["price"].cells > 0
 
 
-@pytest.mark.slow
 def test_the_shipped_twins_are_what_the_public_moves_give(shared):
     fitter = Fitter(read_moves("moves.csv", shared("data/llm_negotiations.csv").read_bytes()))
     for model in ("claude-2.1", "qwen3.5-27b"):

@@ -10,7 +10,7 @@ from marketsim.mechanisms.haggle.report import haggling
 from marketsim.mechanisms.supply_chain.report import supply_chain
 from marketsim.present.report.page import render
 
-pytestmark = pytest.mark.filterwarnings("error:the report's section")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error:the report's section")]
 
 
 class Walker:
