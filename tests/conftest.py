@@ -1,6 +1,7 @@
 """Fixtures for every test."""
 
 import os
+import signal
 import sys
 from pathlib import Path
 
@@ -31,6 +32,14 @@ def pytest_configure():
         ANTHROPIC_API_KEY="dummy-anthropic-key",
         MPLBACKEND="Agg",
     )
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _signals_arrive():
+    """A background job ignores SIGINT, and nohup SIGHUP. The runs that tests interrupt would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    if os.name != "nt" and signal.getsignal(signal.SIGHUP) is signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, lambda *_: None)  # unlike SIG_IGN, a handler is not inherited
 
 
 @pytest.fixture(autouse=True)

@@ -175,13 +175,7 @@ def alive(process):
 def test_a_stopped_pool_leaves_no_worker_and_no_traceback(tmp_path, saved, stop, code):
     command = [sys.executable, "-m", "marketsim", "run", "project-deal", "--replicates=200", "--workers=2", "--out=run"]
     with (tmp_path / "errors").open("w") as errors:
-        running = psutil.Popen(
-            command,
-            cwd=tmp_path,
-            stderr=errors,
-            process_group=0,
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job inherits it ignored
-        )
+        running = psutil.Popen(command, cwd=tmp_path, stderr=errors, process_group=0)
     try:
         until(lambda: sum("popen_loky" in " ".join(child.cmdline()) for child in running.children()) == 2)
         time.sleep(0.1)  # the workers are now importing
